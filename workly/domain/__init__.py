@@ -1,0 +1,1 @@
+"""What Workly is about, with no I/O: tasks, queues, retry policy, cron and errors."""

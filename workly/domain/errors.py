@@ -1,0 +1,70 @@
+"""What can go wrong with a request. Only the API knows which status each kind gets."""
+
+
+class WorklyError(Exception):
+    code = "internal"
+
+
+class Invalid(WorklyError):
+    code = "invalid_request"
+
+
+class EmailUnavailable(Invalid):
+    code = "email_unavailable"
+
+
+class TooLarge(WorklyError):
+    code = "payload_too_large"
+
+
+class Unauthorized(WorklyError):
+    code = "unauthorized"
+
+
+class Forbidden(WorklyError):
+    code = "forbidden"
+
+
+class NotFound(WorklyError):
+    code = "not_found"
+
+
+class Missing(NotFound):
+    """A queue, task, run, group, schedule, alert channel or API key that does not exist."""
+
+    def __init__(self, kind: str, name: str) -> None:
+        super().__init__(f"There is no {kind} {name[:80]!r}.")
+        self.code = f"{kind.lower().replace(' ', '_')}_not_found"
+
+
+class Conflict(WorklyError):
+    code = "invalid_state"
+
+
+class GroupClosed(Conflict):
+    code = "group_closed"
+
+    def __init__(self, group_id: str) -> None:
+        super().__init__(f"Group {group_id} is closed. Add tasks before closing, or make a new group.")
+
+
+class ChannelExists(Conflict):
+    code = "alert_channel_exists"
+
+
+class AlertFailed(WorklyError):
+    code = "alert_failed"
+
+
+class Overloaded(WorklyError):
+    code = "overloaded"
+
+
+class Unavailable(WorklyError):
+    """The database or the broker did not answer. What was asked of it may have happened."""
+
+    code = "unavailable"
+
+
+class StartupError(Exception):
+    """Why the server cannot start, in one line that holds no password."""
