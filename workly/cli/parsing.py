@@ -1,0 +1,56 @@
+"""What click needs in order to read command lines as the reference's CLI does."""
+
+from itertools import islice
+from typing import ClassVar
+
+import click
+
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+
+
+class Command(click.Command):
+    """Also takes `--flag=true`, `--flag=false` and `-k=value`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = {name: p for p in self.params if isinstance(p, click.Option) for name in p.opts}
+        plain: list[str] = []
+        remaining = iter(args)
+        for arg in remaining:
+            name, equals, value = arg.partition("=")
+            option = options.get(name)
+            if arg == "--":
+                plain += [arg, *remaining]
+            elif option is None:
+                plain.append(arg)
+            elif option.is_flag and value.lower() in _BOOLEANS:
+                plain += [name] if _BOOLEANS[value.lower()] else option.secondary_opts
+            elif option.is_flag:
+                plain.append(arg)
+            else:
+                plain += [name, value] if equals else [name, *islice(remaining, 1)]
+        return super().parse_args(ctx, plain)
+
+
+class Group(click.Group):
+    """Knows commands by their aliases, and takes the connection flags before a command's name too."""
+
+    command_class = Command
+    group_class = type
+    aliases: ClassVar[dict[str, str]] = {
+        "list": "ls",
+        "create": "put",
+        "update": "put",
+        "rm": "delete",
+        "run": "trigger",
+    }
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return self.commands.get(cmd_name) or self.commands.get(self.aliases.get(cmd_name, ""))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        early = 0
+        while early < len(args) and args[early].partition("=")[0] in ("--url", "--api-key", "--json"):
+            early += 2 if args[early] in ("--url", "--api-key") else 1
+        if early >= len(args) and not ctx.resilient_parsing:
+            return super().parse_args(ctx, ["--help"])
+        return super().parse_args(ctx, [*args[early : early + 1], *args[:early], *args[early + 1 :]])

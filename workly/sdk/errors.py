@@ -1,0 +1,72 @@
+"""Everything the SDK raises, apart from ValueError and TypeError for bad arguments."""
+
+from typing import Any
+
+
+class WorklyError(Exception):
+    """The base of all SDK errors."""
+
+
+class APIConnectionError(WorklyError):
+    """No usable reply came. Unless the connection itself failed, the call may have taken effect."""
+
+
+class SignatureVerificationError(WorklyError):
+    """The request was not signed with this secret, or not recently."""
+
+
+class WaitTimeoutError(WorklyError, TimeoutError):
+    """A task or run had not ended when the wait ran out. It carries on."""
+
+
+class APIError(WorklyError):
+    """The server refused. `code` is stable; `message` is for people."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(f"{code}: {message} (HTTP {status})")
+        self.status = status
+        self.code = code
+        self.message = message
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Process pools pickle exceptions, and the default would call __init__ with the text alone.
+        return type(self), (self.status, self.code, self.message), vars(self)
+
+
+class BadRequestError(APIError):
+    """HTTP 400."""
+
+
+class AuthenticationError(APIError):
+    """HTTP 401: the API key is missing or wrong."""
+
+
+class PermissionDeniedError(APIError):
+    """HTTP 403: the key's role does not allow this."""
+
+
+class NotFoundError(APIError):
+    """HTTP 404."""
+
+
+class ConflictError(APIError):
+    """HTTP 409: not possible in the present state."""
+
+
+class PayloadTooLargeError(APIError):
+    """HTTP 413."""
+
+
+class RateLimitError(APIError):
+    """HTTP 429."""
+
+
+ERROR_BY_STATUS: dict[int, type[APIError]] = {
+    400: BadRequestError,
+    401: AuthenticationError,
+    403: PermissionDeniedError,
+    404: NotFoundError,
+    409: ConflictError,
+    413: PayloadTooLargeError,
+    429: RateLimitError,
+}
