@@ -1,0 +1,47 @@
+"""Identifiers: a prefix and a ULID, so that they sort by the time they were made."""
+
+import random
+import secrets
+
+_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+_PAIRS = [first + second for first in _ALPHABET for second in _ALPHABET]
+_RANDOM_BITS = 80
+
+TASK, RUN, ATTEMPT, GROUP, CHANNEL, API_KEY = "task_", "run_", "att_", "grp_", "ach_", "key_"
+
+
+def _spell(number: int, pairs: int) -> str:
+    return "".join([_PAIRS[number >> shift & 1023] for shift in range(10 * pairs - 10, -1, -10)])
+
+
+class IdMaker:
+    """Makes ULIDs that only ever rise, even within a millisecond or when the clock steps back."""
+
+    def __init__(self) -> None:
+        self._random = random.Random()
+        self._last = 0
+
+    def many(self, prefix: str, now_ms: int, count: int) -> list[str]:
+        if now_ms > self._last >> _RANDOM_BITS:
+            self._last = now_ms << _RANDOM_BITS | self._random.getrandbits(_RANDOM_BITS - 1)
+        made: list[str] = []
+        while len(made) < count:
+            # Neighbours differ only in their last two characters, so spell the rest once.
+            first = self._last + 1
+            endings = _PAIRS[first & 1023 :][: count - len(made)]
+            stem = prefix + _spell(first >> 10, 12)
+            made += [stem + ending for ending in endings]
+            self._last += len(endings)
+        return made
+
+    def one(self, prefix: str, now_ms: int) -> str:
+        return self.many(prefix, now_ms, 1)[0]
+
+
+def first_id_at(prefix: str, time_ms: int) -> str:
+    """A bound that sorts after every id made before this time, and before all the others."""
+    return prefix + _spell(max(time_ms, 0), 5)
+
+
+def random_token() -> str:
+    return secrets.token_hex(6)

@@ -1,0 +1,143 @@
+"""Queues and their settings."""
+
+import re
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from workly.domain.clock import to_ms, to_seconds
+from workly.domain.errors import Invalid
+
+CALLBACKS = "_callbacks"
+MAX_CONCURRENCY = 10_000
+NAME_PATTERN = "[a-z0-9_-]{1,64}"
+_NAME = re.compile(NAME_PATTERN)
+_HUNDRED_YEARS = 3_155_760_000
+
+MaxAttempts = Annotated[int, Meta(ge=1, le=1000, description="Attempts before giving up.")]
+Timeout = Annotated[float, Meta(ge=1, le=1800, description="Seconds that one attempt may take.")]
+Backoff = Annotated[float, Meta(ge=0, le=_HUNDRED_YEARS, description="A bound on the wait between attempts.")]
+Concurrency = Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY, description="Attempts in flight at once.")]
+Rate = Annotated[float, Meta(gt=0, le=10_000, description="Attempts started per second.")]
+
+# A schedule owns a hidden queue, whose tasks are its runs. That gives runs the one delivery engine.
+Kind = Literal["queue", "schedule"]
+
+
+class Shape(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """Something that users send us. Decoding is strict; `wire.decoding` adds the leniency."""
+
+
+def plain_number(value: float) -> float:
+    return int(value) if value == int(value) and abs(value) < 2**53 else value
+
+
+class RetryPolicy(Shape, kw_only=True):
+    max_attempts: MaxAttempts = 5
+    min_backoff_seconds: Backoff = 2
+    max_backoff_seconds: Backoff = 3600
+    backoff_multiplier: Annotated[float, Meta(ge=1, description="Growth of the wait per attempt.")] = 2
+    timeout_seconds: Timeout = 30
+    retry_on_4xx: Annotated[bool, Meta(description="Also retry 4xx answers other than 408 and 429.")] = False
+
+    def __post_init__(self) -> None:
+        self.min_backoff_seconds = to_seconds(to_ms(self.min_backoff_seconds))
+        self.max_backoff_seconds = to_seconds(to_ms(self.max_backoff_seconds))
+        self.timeout_seconds = to_seconds(to_ms(self.timeout_seconds))
+        self.backoff_multiplier = plain_number(self.backoff_multiplier)
+        if self.max_backoff_seconds < self.min_backoff_seconds:
+            raise ValueError(
+                f"max_backoff_seconds: {self.max_backoff_seconds} is less than "
+                f"min_backoff_seconds ({self.min_backoff_seconds})"
+            )
+
+
+class AutoPause(Shape, kw_only=True):
+    """Stop calling an endpoint that is down, and probe it until it is back."""
+
+    after_failures: Annotated[int, Meta(ge=1, le=10_000)]
+
+
+class LaneLimits(Shape, kw_only=True):
+    max_concurrency: Concurrency | UnsetType = UNSET
+    rate_per_second: Rate | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if self.rate_per_second:
+            self.rate_per_second = plain_number(self.rate_per_second)
+
+    def check_for_ordered_lane(self) -> None:
+        if (self.max_concurrency or 1) > 1:
+            raise ValueError("max_concurrency: an ordered lane sends one task at a time")
+
+
+class LaneSettings(LaneLimits, kw_only=True):
+    """What holds for each lane of a queue."""
+
+    by_host: Annotated[bool, Meta(description="A task with no lane takes its URL's host.")] = False
+    ordered: Annotated[bool, Meta(description="One task at a time per lane, in enqueue order.")] = False
+    auto_pause: AutoPause | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ordered:
+            self.check_for_ordered_lane()
+
+
+class QueueSettings(RetryPolicy, kw_only=True):
+    max_concurrency: Concurrency = 3
+    rate_per_second: Rate | UnsetType = UNSET
+    auto_pause: AutoPause | UnsetType = UNSET
+    lanes: LaneSettings | UnsetType = UNSET
+    standard_webhooks: Annotated[bool, Meta(description="Also sign as Standard Webhooks does.")] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rate_per_second:
+            self.rate_per_second = plain_number(self.rate_per_second)
+        if self.auto_pause and self.lanes and self.lanes.auto_pause:
+            raise ValueError("auto_pause: set it for the queue or for its lanes, not both")
+
+
+class Queue:
+    """A queue as it was at one version. Any change makes a new version."""
+
+    def __init__(
+        self,
+        *,
+        id: int,
+        kind: Kind,
+        name: str,
+        version: int,
+        settings: QueueSettings,
+        paused: bool,
+        created_at: int,
+        updated_at: int,
+    ) -> None:
+        self.id, self.kind, self.name, self.version = id, kind, name, version
+        self.settings, self.paused = settings, paused
+        self.created_at, self.updated_at = created_at, updated_at
+        self.lanes = settings.lanes or _NO_LANE_SETTINGS
+        self.stamp = f"{id}:{version}"
+        self.timeout_ms = to_ms(settings.timeout_seconds)
+        self.auto_pause = settings.auto_pause or self.lanes.auto_pause or None
+
+    @property
+    def lane_concurrency(self) -> int:
+        """Half the queue's by default, so that one hung lane always leaves room for the others."""
+        return self.lanes.max_concurrency or max(1, self.settings.max_concurrency // 2)
+
+
+_NO_LANE_SETTINGS = LaneSettings()
+
+
+def is_name(text: str) -> bool:
+    return _NAME.fullmatch(text) is not None
+
+
+def check_name(kind: Kind, name: str, *, allow_callbacks: bool = False) -> None:
+    if not is_name(name):
+        raise Invalid(f"{kind}: a name is 1 to 64 lower-case letters, digits, dashes or underscores")
+    if kind == "queue" and name.startswith("_") and not (allow_callbacks and name == CALLBACKS):
+        raise Invalid("queue: names that begin with an underscore are reserved")

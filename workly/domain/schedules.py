@@ -1,0 +1,36 @@
+"""Schedules, and what becomes of a slot when its time has come."""
+
+from typing import Literal
+
+import msgspec
+
+from workly.domain.clock import MINUTE
+from workly.domain.cron import Timetable
+from workly.domain.tasks import Request, SkipReason
+
+Overlap = Literal["skip", "allow"]
+Missed = Literal["skip", "catch_up"]
+
+LATENESS_ALLOWED_MS = MINUTE
+
+
+class Schedule(msgspec.Struct):
+    """The timetable and request of a schedule. Its name and retry policy are on its hidden queue."""
+
+    queue_id: int
+    cron: str
+    timezone: str
+    overlap: Overlap
+    missed: Missed
+    next_run_at: int | None  # None while paused.
+    paused_at: int | None
+    request: Request
+
+    @property
+    def timetable(self) -> Timetable:
+        return Timetable.parse(self.cron, self.timezone)
+
+    def skip_reason(self, slot_ms: int, now_ms: int, *, busy: bool) -> SkipReason | None:
+        if self.missed == "skip" and now_ms - slot_ms > LATENESS_ALLOWED_MS:
+            return "missed"
+        return "overlap" if busy and self.overlap == "skip" else None
