@@ -1,0 +1,80 @@
+"""Shapes of alert channels and API keys."""
+
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from workly.domain.access import Role
+from workly.domain.queues import NAME_PATTERN, Shape, is_name
+from workly.wire.requests import check_url
+from workly.wire.values import Reply, Time, check_text
+
+ChannelType = Literal["email", "slack", "webhook"]
+SLACK_PREFIX = "https://hooks.slack.com/"
+_BARE_ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[A-Za-z0-9.-]{1,189}", re.ASCII)
+
+
+class NewChannel(Shape, kw_only=True):
+    type: ChannelType
+    target: Annotated[str, Meta(description="An email address, or the URL to post to.")]
+
+    def __post_init__(self) -> None:
+        self.target = self.target.strip()
+        if self.type == "email":
+            if not _BARE_ADDRESS.fullmatch(self.target):
+                raise ValueError("target: expected a bare email address, like ops@example.com")
+            return
+        check_url(self.target, "target")
+        if self.type == "slack" and not self.target.startswith(SLACK_PREFIX):
+            raise ValueError(f"target: a Slack webhook begins with {SLACK_PREFIX}")
+
+
+class Channel(Reply, kw_only=True):
+    id: str
+    type: ChannelType
+    target: str
+    created_at: Time
+
+
+def shown_target(kind: ChannelType, target: str) -> str:
+    """A Slack URL is a password, so only enough of it shows to tell two apart."""
+    if kind != "slack":
+        return target
+    return f"{SLACK_PREFIX}{target.removeprefix(SLACK_PREFIX).partition('/')[0]}/…{target[-4:]}"
+
+
+class Channels(Reply, kw_only=True):
+    channels: list[Channel]
+    email_enabled: bool
+
+
+class NewApiKey(Shape, kw_only=True):
+    name: Annotated[str, Meta(min_length=1)]
+    role: Role
+    queues: (
+        Annotated[list[str], Meta(min_length=1, max_length=1000, description="For the role `enqueue`.")] | None
+    ) = None
+
+    def __post_init__(self) -> None:
+        check_text("name", self.name)
+        if self.queues and self.role != "enqueue":
+            raise ValueError("queues: only a key with the role `enqueue` can be limited to queues")
+        if not all(map(is_name, self.queues or ())):
+            raise ValueError(f"queues: each name must match {NAME_PATTERN}")
+
+
+class Identity(Reply, kw_only=True):
+    role: Role
+    queues: list[str] | None = None
+
+
+class ApiKey(Identity, kw_only=True):
+    id: str
+    name: str
+    created_at: Time
+    key: Annotated[str, Meta(description="Shown once, when the key is made.")] | None = None
+
+
+class ApiKeys(Reply, kw_only=True):
+    api_keys: list[ApiKey]

@@ -1,0 +1,143 @@
+"""From the bytes of a request to a checked shape, or to an error that names the field."""
+
+import functools
+import itertools
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw, inspect
+
+from workly.domain.errors import Invalid
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+MAX_DEPTH = 512
+_TOO_DEEP = f"JSON may nest at most {MAX_DEPTH} levels deep"
+_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
+_BRACKET_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
+
+# JavaScript writes half a surrogate pair for a string cut inside an emoji. msgspec refuses that, but
+# a payload must keep it. So its backslash is swapped for a byte that valid UTF-8 never holds, which
+# msgspec passes over in a raw field, and `exact_bytes` swaps it back.
+_MASK = b"\xff"
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|\\(ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+
+
+def _mask_lone_surrogates(source: bytes) -> bytes:
+    return _ESCAPE.sub(lambda escape: _MASK + escape[1] if escape[1] else escape[0], source)
+
+
+def exact_bytes(raw: Raw) -> bytes:
+    """The source text of a raw field, as the client sent it."""
+    return bytes(raw).replace(_MASK, b"\\")
+
+
+def check_depth(field: str, source: bytes) -> None:
+    if len(source) > MAX_DEPTH and source.count(b"[") + source.count(b"{") > MAX_DEPTH:
+        steps = _STRING.sub(b"", source).translate(_BRACKET_STEPS, _NOT_BRACKETS)
+        if max(itertools.accumulate(memoryview(steps).cast("b")), default=0) > MAX_DEPTH:
+            raise ValueError(f"{field}: {_TOO_DEEP}")
+
+
+def is_json(source: bytes) -> bool:
+    """Whether UTF-8 text is one JSON value that a reply can embed."""
+    try:
+        msgspec.json.decode(_mask_lone_surrogates(source), type=Raw)
+        check_depth("", source)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def decode(source: bytes, shape: type[S], ignored: list[str] | None = None) -> S:
+    """Decode a request body.
+
+    Given a list as `ignored`, this is as lenient as the API: keys match in any case, null means absent,
+    and unknown keys are added to the list. Without one, all three are errors.
+    """
+    try:
+        source.decode()
+        try:
+            return msgspec.json.decode(source, type=shape)
+        except msgspec.DecodeError:
+            source = _mask_lone_surrogates(source)
+            if ignored is not None:
+                source = _tidy(b"{}" if source.strip() == b"null" else source, _describe(shape), "", ignored)
+            return msgspec.json.decode(source, type=shape)
+    except msgspec.ValidationError as error:
+        raise _invalid(error) from None
+    except msgspec.DecodeError as error:
+        raise Invalid(f"The request body must be a JSON object: {error}") from None
+    except UnicodeDecodeError:
+        raise Invalid("The request body must be valid UTF-8.") from None
+    except RecursionError:
+        raise Invalid(_TOO_DEEP) from None
+
+
+def convert(values: Mapping[str, Any], shape: type[S], *, from_text: bool = False) -> S:
+    """Check values that are already parsed. Query parameters are `from_text`."""
+    try:
+        return msgspec.convert(values, shape, strict=not from_text)
+    except msgspec.ValidationError as error:
+        raise _invalid(error) from None
+
+
+def merge_patch(settings: S, patch: Mapping[str, Any]) -> S:
+    """Apply a JSON merge patch (RFC 7386), in which null resets a setting."""
+
+    def merge(target: Any, changes: Any, kind: inspect.Type) -> Any:
+        shape = _without_union(kind)
+        if not isinstance(changes, Mapping) or not isinstance(shape, inspect.StructType):
+            return changes
+        fields = {field.name: field.type for field in shape.fields}
+        merged = dict(target or {})
+        for key, value in changes.items():
+            if key not in fields:
+                raise Invalid(f"{key[:80]!r} is not a setting")
+            merged[key] = merge(merged.get(key), value, fields[key])
+        return {key: value for key, value in merged.items() if value is not None}
+
+    return convert(merge(msgspec.to_builtins(settings), patch, _describe(type(settings))), type(settings))
+
+
+def _invalid(error: msgspec.ValidationError) -> Invalid:
+    reason, _, path = str(error).partition(" - at `$")
+    steps = [step for step in path.rstrip("`").split(".") if step]
+    return Invalid(": ".join([*steps, reason[:1].lower() + reason[1:300]]))
+
+
+@functools.cache
+def _describe(shape: type) -> inspect.Type:
+    return inspect.type_info(shape)
+
+
+def _without_union(kind: inspect.Type) -> inspect.Type:
+    while isinstance(kind, inspect.UnionType | inspect.Metadata):
+        kind = kind.type if isinstance(kind, inspect.Metadata) else kind.types[0]
+    return kind
+
+
+def _tidy(source: bytes, kind: inspect.Type, path: str, ignored: list[str]) -> bytes:
+    """Rewrite a value as the strict decoder wants it, leaving the bytes of raw fields alone."""
+    kind, opening = _without_union(kind), source.lstrip()[:1]
+    if isinstance(kind, inspect.StructType) and opening == b"{":
+        fields = {field.name: field.type for field in kind.fields}
+        members = {}
+        for key, raw in msgspec.json.decode(source, type=dict[str, Raw]).items():
+            name = key.lower()
+            if name not in fields:
+                ignored.append(path + key)
+            elif bytes(raw) != b"null":
+                members[name] = Raw(_tidy(bytes(raw), fields[name], f"{path}{name}.", ignored))
+        return msgspec.json.encode(members)
+    if isinstance(kind, inspect.ListType) and opening == b"[":
+        items = msgspec.json.decode(source, type=list[Raw])
+        if len(items) > (kind.max_length or len(items)):
+            return source  # It is refused for its length, with no work spent on its items.
+        return b"[%b]" % b",".join(_tidy(bytes(item), kind.item_type, path, ignored) for item in items)
+    if _MASK in source and not isinstance(kind, inspect.RawType):
+        raise Invalid(f"{path.rstrip('.') or 'request'}: holds half of a surrogate pair, which is not text")
+    return source

@@ -1,0 +1,82 @@
+"""Shapes of groups."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from workly.domain import groups
+from workly.domain.errors import Invalid
+from workly.domain.groups import GroupStatus
+from workly.domain.queues import CALLBACKS, Shape, check_name
+from workly.wire.requests import Callback
+from workly.wire.values import Paging, Reply, Time, check_text, show_time, show_time_if
+
+
+class GroupCallback(Callback, kw_only=True):
+    queue: Annotated[str, Meta(description=f"The queue that delivers it; {CALLBACKS} by default.")] = ""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.queue = self.queue or CALLBACKS
+        try:
+            check_name("queue", self.queue, allow_callbacks=True)
+        except Invalid as error:
+            raise ValueError(str(error)) from None
+
+
+class NewGroup(Shape, kw_only=True):
+    name: str = ""
+    idempotency_key: Annotated[str, Meta(description="A repeat returns the first group.")] = ""
+    on_complete: GroupCallback | None = None
+
+    def __post_init__(self) -> None:
+        check_text("name", self.name)
+        check_text("idempotency_key", self.idempotency_key)
+
+
+class GroupCounts(Reply, kw_only=True):
+    name: str | None = None
+    status: GroupStatus
+    total: int
+    succeeded: int
+    failed: int
+    cancelled: int
+
+
+class Group(GroupCounts, kw_only=True):
+    id: str
+    remaining: int
+    created_at: Time
+    idempotency_key: str | None = None
+    on_complete: GroupCallback | None = None
+    callback_task_id: str | None = None
+    closed_at: Time | None = None
+    finished_at: Time | None = None
+
+
+def callback_of(group: groups.Group) -> GroupCallback | None:
+    return msgspec.json.decode(group.on_complete, type=GroupCallback) if group.on_complete else None
+
+
+def show_group(group: groups.Group) -> Group:
+    return Group(
+        **msgspec.structs.asdict(group)
+        | {
+            "remaining": group.remaining,
+            "on_complete": callback_of(group),
+            "created_at": show_time(group.created_at),
+            "closed_at": show_time_if(group.closed_at),
+            "finished_at": show_time_if(group.finished_at),
+        }
+    )
+
+
+class GroupsQuery(Paging, kw_only=True):
+    status: GroupStatus | None = None
+    name: str = ""
+
+
+class GroupPage(Reply, kw_only=True):
+    groups: list[Group]
+    next_cursor: str | None = None

@@ -1,0 +1,195 @@
+"""The HTTP request that a task, a schedule or a callback asks us to send."""
+
+import base64
+import binascii
+import functools
+import re
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Meta, Raw
+
+from workly.domain.errors import TooLarge
+from workly.domain.queues import Shape
+from workly.domain.tasks import BodyKind, Request
+from workly.wire.decoding import check_depth, exact_bytes, is_json
+from workly.wire.values import Reply, check_text
+
+Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
+Url = Annotated[str, Meta(description="An absolute http or https URL, of at most 2048 bytes.")]
+Headers = Annotated[dict[str, str | None], Meta(max_length=64, description="Sent with every attempt.")]
+
+MAX_URL_BYTES = 2048
+MAX_HEADER_BYTES = 64 * 1024
+NO_PAYLOAD = Raw()
+_JSON_ONLY = '{"Content-Type":"application/json"}'
+_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_OURS = re.compile(r"workly-.*|host|content-length|transfer-encoding|connection|user-agent", re.IGNORECASE)
+_CONTROL_BUT_TAB = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_BAD_IN_HOST = re.compile(r'[\s"<>\\^`{|}]')
+_JSON_TYPE = re.compile(r"\s*(application/json|[^;]*\+json)\s*(;.*)?", re.IGNORECASE)
+
+
+def check_url(url: str, field: str = "url") -> None:
+    check_text(field, url, MAX_URL_BYTES)
+    if not url.isprintable() and re.search(r"[\x00-\x1f\x7f]", url):
+        raise ValueError(f"{field}: must not hold a control character")
+    if host_of(url) is None:
+        raise ValueError(f"{field}: expected an absolute http or https URL, with a valid host and port")
+
+
+def host_of(url: str) -> str | None:
+    """The host in lower case, with `:port` if the URL has one. None if this is no http(s) URL."""
+    return _host_of_origin("/".join(url.split("/", 3)[:3]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _host_of_origin(origin: str) -> str | None:
+    try:
+        parts = urlsplit(origin)
+        if not origin.lower().startswith(("http://", "https://")) or not parts.hostname or parts.port == 0:
+            return None
+    except ValueError:
+        return None
+    host = parts.netloc.rpartition("@")[2].lower().rstrip(":")
+    return None if _BAD_IN_HOST.search(host) else host
+
+
+def is_header_value(text: str) -> bool:
+    return not _CONTROL_BUT_TAB.search(text)
+
+
+def check_headers(headers: dict[str, str | None]) -> None:
+    size = 0
+    for name, value in headers.items():
+        if not _TOKEN.fullmatch(name):
+            raise ValueError(f"headers: {name[:80]!r} is not a valid header name")
+        if _OURS.fullmatch(name):
+            raise ValueError(f"headers: {name[:80]} is set by Workly")
+        headers[name] = value = value or ""
+        if not is_header_value(value):
+            raise ValueError(f"headers: the value of {name[:80]} holds a control character")
+        size += len(name) + len(value.encode())
+    if size > MAX_HEADER_BYTES:
+        raise ValueError(f"headers: at most {MAX_HEADER_BYTES} bytes in all")
+
+
+class Callback(Shape, kw_only=True, omit_defaults=True):
+    """Where to POST a signed summary when the work has ended."""
+
+    url: Url
+    headers: Headers = {}
+
+    def __post_init__(self) -> None:
+        check_url(self.url)
+        check_headers(self.headers)
+
+
+class RequestFields(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    url: Url
+    method: Method = "POST"
+    headers: Headers = {}
+    payload: Annotated[Raw, Meta(description="Any JSON, sent byte for byte as written.")] = NO_PAYLOAD
+    body: Annotated[str, Meta(description="Text to send instead of a payload.")] | None = None
+    body_base64: Annotated[str, Meta(description="Bytes to send instead of a payload.")] | None = None
+    content_type: Annotated[str, Meta(description="The type of `body` or `body_base64`.")] | None = None
+    on_complete: Callback | None = None
+
+    def __post_init__(self) -> None:
+        check_url(self.url)
+        if self.headers:
+            check_headers(self.headers)
+        if len(self.payload) == 4 and bytes(self.payload) == b"null":
+            self.payload = NO_PAYLOAD
+        bodies = (self.body is not None) + (self.body_base64 is not None)
+        if bodies + (len(self.payload) > 0) > 1:
+            raise ValueError("payload, body, body_base64: give at most one of them")
+        if self.content_type:
+            if not bodies:
+                raise ValueError("content_type: goes with body or body_base64 only")
+            check_text("content_type", self.content_type)
+            if not is_header_value(self.content_type):
+                raise ValueError("content_type: must not hold a control character")
+
+    def to_request(self, max_body_bytes: int, traceparent: str | None = None) -> Request:
+        """What to store. Raises ValueError for a body that is not what its field promises."""
+        body, default_type = self._body()
+        if len(body) > max_body_bytes:
+            raise TooLarge(f"The body has {len(body)} bytes; the limit is {max_body_bytes}.")
+        if self.payload:
+            check_depth("payload", body)
+        kind: BodyKind = "json"
+        if self.payload and not self.headers:
+            headers = _JSON_ONLY
+        else:
+            named, content_type = self._headers_with_type(default_type)
+            headers, kind = msgspec.json.encode(named).decode(), _kind_of(body, content_type)
+        on_complete = msgspec.json.encode(self.on_complete).decode() if self.on_complete else None
+        return Request(self.method, self.url, headers, body, kind, traceparent, on_complete)
+
+    def _body(self) -> tuple[bytes, str | None]:
+        if self.payload:
+            return exact_bytes(self.payload), "application/json"
+        if self.body is not None:
+            return self.body.encode(), "text/plain; charset=utf-8"
+        if self.body_base64 is None:
+            return b"", None
+        try:
+            # The `base64` command wraps its lines.
+            return base64.b64decode("".join(self.body_base64.split()), validate=True), "application/octet-stream"
+        except (binascii.Error, ValueError):
+            raise ValueError("body_base64: expected standard base64, with padding") from None
+
+    def _headers_with_type(self, default_type: str | None) -> tuple[dict[str, str | None], str]:
+        others = {name: value for name, value in self.headers.items() if name.lower() != "content-type"}
+        if len(others) < len(self.headers) and not self.content_type:
+            return self.headers, next(value or "" for name, value in self.headers.items() if name not in others)
+        content_type = self.content_type or default_type
+        return (others | {"Content-Type": content_type} if content_type else others), content_type or ""
+
+
+def _kind_of(body: bytes, content_type: str) -> BodyKind:
+    try:
+        body.decode()
+    except UnicodeDecodeError:
+        return "binary"
+    return "json" if _JSON_TYPE.fullmatch(content_type) and is_json(body) else "text"
+
+
+class ShownRequest(Reply, kw_only=True):
+    method: str
+    url: str
+    headers: dict[str, str]
+    payload: Raw = NO_PAYLOAD
+    body: str | None = None
+    body_base64: str | None = None
+    on_complete: Callback | None = None
+
+
+_decode_headers = msgspec.json.Decoder(dict[str, str]).decode
+
+
+def shown_request(request: Request) -> dict[str, Any]:
+    """The fields of a `ShownRequest`."""
+    fields = {"method": request.method, "url": request.url, "headers": _decode_headers(request.headers)}
+    shown: dict[str, Any] = fields
+    if request.on_complete:
+        shown["on_complete"] = msgspec.json.decode(request.on_complete, type=Callback)
+    if request.body_kind == "json":
+        shown["payload"] = Raw(request.body)
+    elif request.body_kind == "binary":
+        shown["body_base64"] = base64.b64encode(request.body).decode()
+    elif request.body:
+        shown["body"] = request.body.decode()
+    return shown
+
+
+class Delivery(Reply, kw_only=True):
+    """The request as it would be sent now, signature included."""
+
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: str
+    body_base64: Annotated[str, Meta(description="Instead of `body`, if that is not UTF-8.")] | None = None

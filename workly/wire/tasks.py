@@ -1,0 +1,263 @@
+"""Shapes of tasks, runs and their attempts."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from workly.domain import tasks
+from workly.domain.clock import LATEST_MS, to_ms, to_seconds
+from workly.domain.outcomes import Outcome
+from workly.domain.queues import MaxAttempts, Shape, Timeout
+from workly.domain.tasks import Request, RunState, SkipReason, TaskState, Trigger
+from workly.wire.requests import RequestFields, ShownRequest, shown_request
+from workly.wire.values import (
+    Paging,
+    Reply,
+    Time,
+    TimeOrDate,
+    check_lane,
+    check_text,
+    parse_time,
+    show_time,
+    show_time_if,
+)
+
+MAX_BATCH = 100
+Seconds = Annotated[float, Meta(ge=0, le=LATEST_MS // 1000)]
+Sort = Literal["created_at", "run_at", "last_attempt_at", "attempt_count"]
+
+
+class NewTask(RequestFields, kw_only=True):
+    delay_seconds: Annotated[Seconds, Meta(description="Wait this long before the first attempt.")] | None = None
+    run_at: Annotated[Time, Meta(description="Wait until this time.")] | None = None
+    idempotency_key: Annotated[str, Meta(description="A repeat returns the first task.")] | None = None
+    max_attempts: MaxAttempts | None = None
+    timeout_seconds: Timeout | None = None
+    group_id: Annotated[str, Meta(min_length=1, description="An open group to join.")] | None = None
+    lane: Annotated[str, Meta(description="A line within the queue, usually one customer.")] | None = None
+    priority: Annotated[int, Meta(ge=-100, le=100, description="Higher goes first within a lane.")] = 0
+    expires_at: Annotated[Time, Meta(description="No attempt starts after this time.")] | None = None
+    expires_in_seconds: Annotated[Seconds, Meta(description="The same, counted from now.")] | None = None
+    debounce_key: Annotated[str, Meta(description="Replaces a waiting task with this key.")] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.idempotency_key:
+            check_text("idempotency_key", self.idempotency_key)
+        if self.group_id:
+            check_text("group_id", self.group_id)
+        if self.lane is not None:
+            check_lane(self.lane)
+        if self.debounce_key:
+            check_text("debounce_key", self.debounce_key)
+            if self.idempotency_key or self.group_id:
+                raise ValueError("debounce_key: cannot go with idempotency_key or group_id")
+
+    def times(self, now_ms: int) -> tuple[int, int | None]:
+        """When it is due and when it expires. Raises ValueError if they make no sense."""
+        run_at = _moment("run_at", self.run_at, "delay_seconds", self.delay_seconds, now_ms)
+        run_at = now_ms if run_at is None else run_at
+        expires_at = _moment("expires_at", self.expires_at, "expires_in_seconds", self.expires_in_seconds, now_ms)
+        if expires_at is not None and expires_at < run_at:
+            raise ValueError(f"{'expires_at' if self.expires_at else 'expires_in_seconds'}: is before run_at")
+        return run_at, expires_at
+
+
+def _moment(time_field: str, time: str | None, span_field: str, span: float | None, now_ms: int) -> int | None:
+    if span is None:
+        return None if time is None else parse_time(time_field, time)
+    if time is not None:
+        raise ValueError(f"{span_field}, {time_field}: give only one of them")
+    if now_ms + to_ms(span) > LATEST_MS:
+        raise ValueError(f"{span_field}: ends after the year 9999")
+    return now_ms + to_ms(span)
+
+
+class NewTasks(Shape, kw_only=True):
+    tasks: Annotated[list[NewTask], Meta(min_length=1, max_length=MAX_BATCH)]
+
+
+class Progress(ShownRequest, kw_only=True):
+    """What tasks and runs have in common."""
+
+    id: str
+    run_at: Time
+    attempt_count: int
+    created_at: Time
+    updated_at: Time
+    started_at: Time | None = None
+    last_status: int | None = None
+    last_outcome: Outcome | None = None
+    last_error: str | None = None
+    last_attempt_at: Time | None = None
+    last_duration_ms: int | None = None
+    finished_at: Time | None = None
+    retried_at: Time | None = None
+    callback_task_id: str | None = None
+
+
+class Task(Progress, kw_only=True):
+    queue: str
+    state: TaskState
+    max_attempts: int | None = None
+    timeout_seconds: float | None = None
+    idempotency_key: str | None = None
+    group_id: str | None = None
+    lane: str | None = None
+    priority: int | None = None
+    expires_at: Time | None = None
+    debounce_key: str | None = None
+
+
+class Run(Progress, kw_only=True):
+    schedule: str
+    state: RunState
+    trigger: Trigger
+    scheduled_for: Time
+    skip_reason: SkipReason | None = None
+    callback_state: TaskState | None = None
+
+
+def _progress(task: tasks.Task, request: Request) -> dict[str, Any]:
+    fields = shown_request(request)
+    fields["id"], fields["state"], fields["attempt_count"] = task.id, task.shown_state, task.attempt_count
+    fields["run_at"] = show_time(task.run_at)
+    fields["created_at"] = fields["updated_at"] = show_time(task.created_at)
+    if task.updated_at or task.finished_at:  # A task that was just enqueued has none of these.
+        fields.update(
+            updated_at=show_time(task.updated_at or task.created_at),
+            started_at=show_time_if(task.started_at),
+            last_status=task.last_status,
+            last_outcome=task.last_outcome,
+            last_error=task.last_error,
+            last_attempt_at=show_time_if(task.last_attempt_at),
+            last_duration_ms=task.last_duration_ms,
+            finished_at=show_time_if(task.finished_at),
+            retried_at=show_time_if(task.retried_at),
+            callback_task_id=task.callback_task_id,
+        )
+    return fields
+
+
+def show_task(task: tasks.Task, request: Request, queue: str) -> Task:
+    shown = Task(queue=queue, **_progress(task, request))
+    shown.max_attempts = task.max_attempts
+    shown.timeout_seconds = task.timeout_ms and to_seconds(task.timeout_ms)
+    shown.idempotency_key, shown.group_id = task.idempotency_key, task.group_id
+    shown.lane, shown.priority = task.lane or None, task.priority or None
+    shown.expires_at, shown.debounce_key = show_time_if(task.expires_at), task.debounce_key
+    return shown
+
+
+def show_run(run: tasks.Task, request: Request, schedule: str) -> Run:
+    assert run.run_trigger is not None and run.scheduled_for is not None
+    return Run(
+        schedule=schedule,
+        trigger=run.run_trigger,
+        scheduled_for=show_time(run.scheduled_for),
+        skip_reason=run.skip_reason,
+        **_progress(run, request),
+    )
+
+
+class Enqueued(Reply, kw_only=True):
+    created: bool
+    task: Task
+
+
+class EnqueuedBatch(Reply, kw_only=True):
+    results: list[Enqueued]
+
+
+class QueueTasksQuery(Paging, kw_only=True):
+    state: TaskState | None = None
+    last_error: Annotated[str, Meta(description="The exact error text.")] = ""
+    lane: str = ""
+    sort: Sort = "created_at"
+    order: Annotated[Literal["asc", "desc"], Meta(description="By default asc for run_at, else desc.")] | None = None
+
+
+class TasksQuery(QueueTasksQuery, kw_only=True):
+    queue: str = ""
+    group_id: str = ""
+    idempotency_key: str = ""
+    created_after: TimeOrDate = ""
+    created_before: TimeOrDate = ""
+
+
+class ScheduleRunsQuery(Paging, kw_only=True):
+    state: RunState | None = None
+
+
+class RunsQuery(ScheduleRunsQuery, kw_only=True):
+    schedule: str = ""
+
+
+class TaskPage(Reply, kw_only=True):
+    tasks: list[Task]
+    next_cursor: str | None = None
+
+
+class RunPage(Reply, kw_only=True):
+    runs: list[Run]
+    next_cursor: str | None = None
+
+
+class Attempt(Reply, kw_only=True):
+    id: str
+    number: int
+    started_at: Time
+    finished_at: Time
+    duration_ms: int
+    outcome: Outcome
+    response_headers: dict[str, str]
+    status_code: int | None = None
+    error: str | None = None
+    response_body: str | None = None
+    retried_at: Annotated[Time, Meta(description="On the first attempt after a manual retry.")] | None = None
+    task_id: str | None = None
+    queue: str | None = None
+
+
+class AttemptsQuery(Paging, kw_only=True):
+    queue: str = ""
+
+
+class Attempts(Reply, kw_only=True):
+    attempts: list[Attempt]
+    next_cursor: str | None = None
+
+
+_Given = Annotated[str, Meta(min_length=1)]
+
+
+class BulkCancel(Shape, kw_only=True):
+    """Which tasks to act on. Nothing here may be null or empty, since that would widen the action."""
+
+    lane: _Given | UnsetType = UNSET
+    group_id: _Given | UnsetType = UNSET
+    last_status: Annotated[int, Meta(ge=100, le=999)] | UnsetType = UNSET
+    last_error: _Given | UnsetType = UNSET
+    created_after: Annotated[Time, Meta(min_length=1)] | UnsetType = UNSET
+    created_before: Annotated[Time, Meta(min_length=1)] | UnsetType = UNSET
+    dry_run: Annotated[bool, Meta(description="Only count the matches.")] = False
+
+    def __post_init__(self) -> None:
+        for field, value in msgspec.structs.asdict(self).items():
+            if isinstance(value, str):
+                check_text(field, value, 4096)
+
+
+class BulkRetry(BulkCancel, kw_only=True):
+    spread_seconds: Annotated[float, Meta(ge=0, le=604_800, description="Pace the replay over this long.")] = 0
+
+
+class Retried(Reply, kw_only=True):
+    retried: int
+    matched: int | None = None
+
+
+class Cancelled(Reply, kw_only=True):
+    cancelled: int
+    matched: int | None = None
