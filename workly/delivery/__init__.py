@@ -1,0 +1,1 @@
+"""Everything that leaves the server: requests to endpoints, their signatures, and alerts."""

@@ -1,0 +1,155 @@
+"""Opens a connection: DNS, the destination guard, TCP, a proxy's tunnel and TLS."""
+
+import asyncio
+import os
+import re
+import ssl
+import time
+
+from workly.delivery.failures import CLOSED, NOT_HTTP, Blocked, Unreachable, cause_of
+from workly.delivery.guard import Guard
+from workly.delivery.proxy import Proxies, Proxy
+from workly.delivery.resolver import Resolver
+from workly.delivery.response import MAX_HEAD_BYTES
+from workly.delivery.target import Origin
+from workly.domain.errors import StartupError
+
+# How long a silent address may keep the host's other addresses waiting.
+_PATIENCE_SECONDS = 3.0
+_TUNNEL_REPLY = re.compile(rb"HTTP/1\.[01] ([0-9]{3})")
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
+
+
+def tls_context() -> ssl.SSLContext:
+    """Trust the system's authorities; OpenSSL itself reads SSL_CERT_FILE and SSL_CERT_DIR."""
+    # Not create_default_context(), whose checks differ between versions of Python.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.load_default_certs()
+    if path := os.environ.get("SSL_CERT_FILE"):
+        try:
+            context.load_verify_locations(path)  # The default loader passes over a bad file in silence.
+        except OSError:
+            raise StartupError(f"SSL_CERT_FILE: {path} is not a readable file of PEM certificates") from None
+    return context
+
+
+class Opening(asyncio.Protocol):
+    """Minds a socket until it is ready for requests."""
+
+    transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self.received = b""
+        self.lost = False
+        self._changed = asyncio.Event()
+
+    def data_received(self, data: bytes) -> None:
+        self.received += data
+        if len(self.received) > MAX_HEAD_BYTES:
+            self.transport.abort()
+        self._changed.set()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = transport  # type: ignore[assignment]
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.lost = True
+        self._changed.set()
+
+    def check_open(self) -> None:
+        if self.lost or self.transport.is_closing():
+            raise Unreachable(CLOSED)
+
+    async def take_head(self) -> bytes:
+        while not _END_OF_HEAD.search(self.received):
+            self.check_open()
+            self._changed.clear()
+            await self._changed.wait()
+        head, self.received = self.received, b""
+        return head
+
+
+class Dialer:
+    def __init__(self, guard: Guard, proxies: Proxies) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._guard = guard
+        self._proxies = proxies
+        self._tls = tls_context()
+        self._resolver = Resolver()
+
+    async def dial(self, origin: Origin, deadline: float) -> Opening:
+        """Raise Blocked or Unreachable, leaving no socket open. The caller cancels at the deadline."""
+        proxy = self._proxies.choose(origin)
+        if proxy is None:
+            return await self._reach(origin, deadline, self._guard)
+        try:
+            # The operator chose the proxy, and the proxy decides which destinations it serves.
+            opening = await self._reach(proxy.origin, deadline, guard=None)
+            if origin.tls:
+                await _open_tunnel(opening, proxy, origin)
+        except Unreachable as error:
+            raise Unreachable(f"proxy {proxy.origin.endpoint}: {error}") from None
+        return await self._secure(opening, origin, deadline)
+
+    def close(self) -> None:
+        self._resolver.close()
+
+    async def _reach(self, origin: Origin, deadline: float, guard: Guard | None) -> Opening:
+        known = await self._resolver.addresses(origin.host)
+        allowed = [address for address in known if guard is None or guard.allows(address)]
+        if not allowed:
+            raise Blocked
+        causes = []
+        for tried, address in enumerate(allowed):
+            left = len(allowed) - tried
+            patience = min(_PATIENCE_SECONDS, (deadline - time.monotonic()) / left) if left > 1 else None
+            try:
+                async with asyncio.timeout(patience):
+                    _, opening = await self._loop.create_connection(Opening, address, origin.port)
+            except OSError as error:
+                causes.append(cause_of(error))
+                continue
+            if tried:
+                known.sort(key=address.__ne__)  # The next connection starts with the one that works.
+            return await self._secure(opening, origin, deadline)
+        raise Unreachable(causes[0])
+
+    async def _secure(self, opening: Opening, origin: Origin, deadline: float) -> Opening:
+        """Start TLS if the origin asks for it."""
+        plain = opening.transport
+        try:
+            opening.check_open()
+            if origin.tls:
+                secured = await self._loop.start_tls(
+                    plain,
+                    opening,
+                    self._tls,
+                    server_hostname=origin.host.rstrip("."),
+                    # Past the deadline, so that a silent peer is a timeout like any other.
+                    ssl_handshake_timeout=max(0, deadline - time.monotonic()) + 1,
+                )
+                if secured is None:
+                    raise Unreachable(CLOSED)
+                opening.transport = secured
+                opening.check_open()
+        except BaseException as error:
+            plain.abort()
+            if isinstance(error, OSError):
+                raise Unreachable(cause_of(error)) from None
+            raise
+        return opening
+
+
+async def _open_tunnel(opening: Opening, proxy: Proxy, origin: Origin) -> None:
+    head = f"CONNECT {origin.endpoint} HTTP/1.1\r\nHost: {origin.endpoint}\r\n{proxy.authorization_line}\r\n"
+    try:
+        opening.transport.write(head.encode())
+        reply = _TUNNEL_REPLY.match(await opening.take_head())
+        if reply is None:
+            raise Unreachable(NOT_HTTP)
+        if not reply[1].startswith(b"2"):
+            raise Unreachable(f"tunnel refused with HTTP {reply[1].decode()}")
+    except BaseException:
+        opening.transport.abort()
+        raise

@@ -1,0 +1,146 @@
+"""Sends an alert's text by email, to Slack or to a webhook. No error shows a password or a URL's path."""
+
+import asyncio
+import html
+import time
+from contextlib import suppress
+from email.errors import MessageError
+from email.headerregistry import Address
+from email.message import EmailMessage
+from email.policy import SMTP
+from email.utils import formatdate, make_msgid, parseaddr
+from urllib.parse import unquote, urlsplit
+
+import aiosmtplib
+import orjson
+
+from workly.delivery.client import Client
+from workly.delivery.dialer import tls_context
+from workly.delivery.failures import cause_of, clean_phrase
+from workly.delivery.headers import stored_lines
+from workly.delivery.signing import Signer
+from workly.domain.errors import AlertFailed
+
+TIMEOUT_SECONDS = 10
+
+_JSON_LINES = stored_lines('{"Content-Type": "application/json"}', None)
+_SMTP_PORTS = {"smtp": 587, "smtps": 465}
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_BAD_SMTP_URL = (
+    "the SMTP URL must look like smtp://user:password@host:587 or smtps://user:password@host:465, "
+    "with any of / ? # in the user or password percent-encoded"
+)
+
+
+async def post_slack(client: Client, url: str, text: str) -> None:
+    result = await client.fetch("POST", url, _JSON_LINES, _slack_message(text), TIMEOUT_SECONDS * 1000)
+    if result.status != 200:
+        raise AlertFailed(f"Slack did not take the alert: {result.error or f'HTTP {result.status}'}")
+
+
+async def post_webhook(client: Client, signer: Signer, url: str, text: str) -> None:
+    body = _slack_message(text)
+    lines = _JSON_LINES + signer.lines(int(time.time()), body)
+    result = await client.fetch("POST", url, lines, body, TIMEOUT_SECONDS * 1000)
+    if result.outcome != "success":
+        raise AlertFailed(f"The webhook did not take the alert: {result.error}")
+
+
+def _slack_message(text: str) -> bytes:
+    # Slack reads <...> as a link or a mention, and an endpoint's error text may hold either.
+    return orjson.dumps({"text": html.escape(text, quote=False), "unfurl_links": False})
+
+
+class Mailer:
+    """`smtps://` is TLS from the start. `smtp://` upgrades if the server offers to, and insists on
+    it before sending a password to another machine."""
+
+    def __init__(self, smtp_url: str, sender: str) -> None:
+        try:
+            url = urlsplit(smtp_url.strip())
+            self._port = url.port or _SMTP_PORTS[url.scheme]
+        except (ValueError, KeyError):
+            raise ValueError(_BAD_SMTP_URL) from None
+        if (
+            url.scheme not in _SMTP_PORTS
+            or not url.hostname
+            or url.path.strip("/")
+            or url.query
+            or url.fragment
+        ):
+            raise ValueError(_BAD_SMTP_URL)
+        self._host = url.hostname
+        self._implicit_tls = url.scheme == "smtps"
+        self._user = unquote(url.username) if url.username else None
+        self._password = unquote(url.password or "")
+        self._sender = _address(*parseaddr(sender), role="sender")
+        self._tls = tls_context()
+
+    async def send(self, to: str, subject: str, text: str) -> None:
+        try:
+            recipient = _address("", to, role="recipient")
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                await self._submit(self._compose(recipient, subject, text), recipient)
+        except (aiosmtplib.SMTPException, OSError, ValueError) as error:
+            raise AlertFailed(
+                f"Email through {self._host}:{self._port} failed: {self._cause(error)}"
+            ) from None
+
+    def _compose(self, recipient: Address, subject: str, text: str) -> EmailMessage:
+        message = EmailMessage(SMTP)
+        message["From"] = self._sender
+        message["To"] = recipient
+        # One line, and no "=?", which opens an encoded word that could decode to anything.
+        message["Subject"] = " ".join(subject.split()).replace("=?", "= ?")
+        message["Date"] = formatdate(usegmt=True)
+        message["Message-ID"] = make_msgid(domain=self._sender.domain)
+        message["Auto-Submitted"] = "auto-generated"
+        message.set_content(text, cte="quoted-printable")
+        return message
+
+    async def _submit(self, message: EmailMessage, recipient: Address) -> None:
+        must_upgrade = self._user is not None and self._host not in _THIS_MACHINE
+        smtp = aiosmtplib.SMTP(
+            hostname=self._host,
+            port=self._port,
+            username=self._user,
+            password=self._password,
+            use_tls=self._implicit_tls,
+            start_tls=False if self._implicit_tls else (must_upgrade or None),
+            tls_context=self._tls,
+        )
+        # Not `async with`, which would wait for an answer to QUIT even after our timeout.
+        try:
+            await smtp.connect()
+            await smtp.send_message(message, sender=self._sender.addr_spec, recipients=[recipient.addr_spec])
+            with suppress(aiosmtplib.SMTPException):  # The message is already accepted.
+                await smtp.quit(timeout=1)
+        finally:
+            smtp.close()
+
+    def _cause(self, error: BaseException) -> str:
+        match error:
+            case TimeoutError():
+                return f"no answer within {TIMEOUT_SECONDS}s"
+            case aiosmtplib.SMTPAuthenticationError():
+                return f"the user or password was refused ({error.code})"
+            case aiosmtplib.SMTPRecipientsRefused():
+                return self._cause(error.recipients[0])
+            case aiosmtplib.SMTPResponseException():
+                words = f"{error.code} {error.message}"
+            case aiosmtplib.SMTPException() if isinstance(error.__cause__, OSError):
+                return cause_of(error.__cause__)
+            case aiosmtplib.SMTPException():
+                words = error.message
+            case OSError():
+                return cause_of(error)
+            case _:
+                words = str(error)
+        return clean_phrase(words.replace(self._password, "[hidden]") if self._password else words)
+
+
+def _address(name: str, addr_spec: str, *, role: str) -> Address:
+    try:
+        return Address(name, addr_spec=addr_spec)
+    except (ValueError, IndexError, MessageError):
+        raise ValueError(f"the {role} must be an email address such as alerts@example.com") from None

@@ -1,0 +1,128 @@
+"""Finds each request a connection, within a limit on open sockets."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from functools import partial
+from time import monotonic
+
+from workly.delivery.connection import Connection
+from workly.delivery.dialer import Dialer
+from workly.delivery.exchange import Exchange
+from workly.delivery.failures import Blocked, Unreachable, blocked, cause_of, network_error
+from workly.delivery.target import Origin
+
+log = logging.getLogger(__name__)
+
+# With the sweep, under the 5 s after which Node, uvicorn and Apache hang up: a request that
+# crosses such a close on the wire costs an attempt.
+IDLE_SECONDS = 4.0
+_SWEEP_SECONDS = 0.25
+
+
+class Pool:
+    def __init__(self, dialer: Dialer, max_connections: int) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._dialer = dialer
+        # Sockets that are opening or closing count as open.
+        self._free_sockets = max_connections
+        # Both hold the same connections, oldest first.
+        self._idle_since: OrderedDict[Connection, float] = OrderedDict()
+        self._idle_to: dict[Origin, dict[Connection, None]] = {}
+        self._sweeping = False
+        self._waiting: OrderedDict[Exchange, tuple[Origin, bytes]] = OrderedDict()
+        self._dialing: dict[Exchange, asyncio.Task[None]] = {}
+
+    def send(self, exchange: Exchange, origin: Origin, request: bytes) -> None:
+        while idle := self._idle_to.get(origin):
+            # The newest, so that those left over from a burst expire.
+            connection, _ = idle.popitem()
+            del self._idle_since[connection]
+            if not idle:
+                del self._idle_to[origin]
+            if connection.try_start(exchange, request):
+                return
+        exchange.carrier = self
+        if self._free_sockets:
+            self._dial(exchange, origin, request)
+            return
+        self._waiting[exchange] = origin, request
+        if self._idle_since:
+            next(iter(self._idle_since)).close()
+
+    def abandon(self, exchange: Exchange) -> None:
+        self._waiting.pop(exchange, None)
+        if task := self._dialing.pop(exchange, None):
+            task.cancel()
+
+    def release(self, connection: Connection) -> None:
+        if self._waiting:
+            exchange, (origin, request) = next(iter(self._waiting.items()))
+            if origin != connection.origin:
+                connection.close()
+            elif connection.try_start(exchange, request):
+                del self._waiting[exchange]
+            return
+        self._idle_since[connection] = monotonic()
+        self._idle_to.setdefault(connection.origin, {})[connection] = None
+        if not self._sweeping:
+            self._sweep()
+
+    def forget(self, connection: Connection) -> None:
+        if self._idle_since.pop(connection, None) is not None:
+            idle = self._idle_to[connection.origin]
+            del idle[connection]
+            if not idle:
+                del self._idle_to[connection.origin]
+
+    def socket_closed(self) -> None:
+        self._free_sockets += 1
+        if self._waiting:
+            exchange, (origin, request) = self._waiting.popitem(last=False)
+            self._dial(exchange, origin, request)
+
+    def close(self) -> None:
+        for connection in list(self._idle_since):
+            connection.close()
+        self._dialer.close()
+
+    def _dial(self, exchange: Exchange, origin: Origin, request: bytes) -> None:
+        self._free_sockets -= 1
+        task = self._dialing[exchange] = self._loop.create_task(self._open(exchange, origin, request))
+        # A callback, because a task cancelled before its first step runs none of its code.
+        task.add_done_callback(partial(self._dial_ended, exchange, origin))
+
+    async def _open(self, exchange: Exchange, origin: Origin, request: bytes) -> None:
+        opening = await self._dialer.dial(origin, exchange.deadline)
+        connection = Connection(self, origin, opening.transport)
+        del self._dialing[exchange]
+        connection.start(exchange, request)
+        if opening.received:
+            connection.data_received(opening.received)
+
+    def _dial_ended(self, exchange: Exchange, origin: Origin, task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and task.exception() is None:
+            return
+        self._dialing.pop(exchange, None)
+        self.socket_closed()
+        if task.cancelled():
+            return
+        match error := task.exception():
+            case Blocked():
+                exchange.finish(blocked(origin.endpoint))
+            case Unreachable():
+                exchange.finish(network_error(str(error), origin.endpoint))
+            case _:
+                log.error("Connecting to %s failed unexpectedly", origin.endpoint, exc_info=error)
+                exchange.finish(network_error(cause_of(error), origin.endpoint))
+
+    def _sweep(self) -> None:
+        cutoff = monotonic() - IDLE_SECONDS
+        while self._idle_since:
+            oldest, since = next(iter(self._idle_since.items()))
+            if since > cutoff:
+                break
+            oldest.close()
+        self._sweeping = bool(self._idle_since)
+        if self._sweeping:
+            self._loop.call_later(_SWEEP_SECONDS, self._sweep)

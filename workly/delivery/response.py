@@ -1,0 +1,144 @@
+"""Reads a connection's responses, keeping only what an attempt records."""
+
+import zlib
+
+from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
+
+from workly.delivery.failures import NOT_HTTP, status_text
+from workly.domain.outcomes import Result
+
+# Interim responses count toward this too.
+MAX_HEAD_BYTES = 64 * 1024
+# A body is read past its stored part only to save the connection, which is not worth more than this.
+_MAX_RESPONSE_BYTES = MAX_HEAD_BYTES + 68 * 1024
+_STORED_BYTES = 4096
+
+_CONTENT_ENCODING = "Content-Encoding"
+_WANTED_HEADERS = {
+    name.lower().encode(): name for name in ("Content-Type", "Retry-After", "Location", _CONTENT_ENCODING)
+}
+
+
+class BadResponse(Exception):
+    """No status can be had. The argument is the cause."""
+
+
+class _Stop(Exception):
+    """Raised through the parser to make it ignore the rest of its input."""
+
+
+class ResponseReader:
+    """The `on_*` methods are the parser's callbacks. They run for every delivery, so they do little."""
+
+    __slots__ = (
+        "_body",
+        "_complete",
+        "_gzip",
+        "_headers",
+        "_parser",
+        "_reason",
+        "_size",
+        "reusable",
+        "status",
+    )
+
+    def __init__(self) -> None:
+        self._parser = HttpResponseParser(self)
+        # Refusing a sloppy 200 would repeat work that was done. These guard proxies against smuggling,
+        # whereas we have one request per connection at a time and drop a connection with bytes to spare.
+        self._parser.set_dangerous_leniencies(
+            lenient_headers=True,
+            lenient_chunked_length=True,
+            lenient_optional_cr_before_lf=True,
+            lenient_spaces_after_chunk_size=True,
+        )
+        self._reset()
+
+    def _reset(self) -> None:
+        self.status: int | None = None  # Set once the final response's head is in.
+        self.reusable = False
+        self._complete = False
+        self._size = 0
+        self._reason = self._body = b""
+        self._headers: dict[str, str] | None = None
+        self._gzip: zlib._Decompress | None = None
+
+    def feed(self, data: bytes) -> bool:
+        """Return whether the result is ready."""
+        if self.status is None and len(data) > (room := MAX_HEAD_BYTES - self._size):
+            if room == 0:
+                raise BadResponse(f"the response's headers exceed {MAX_HEAD_BYTES // 1024} KiB")
+            if self.feed(data[:room]):
+                self.reusable = False
+                return True
+            return self.feed(data[room:])
+        self._size += len(data)
+        try:
+            self._parser.feed_data(data)
+        except (HttpParserError, HttpParserUpgrade) as error:
+            # The one common fault for which the parser has no leniency.
+            if self.status is None and str(error) == "Duplicate Content-Length":
+                self.on_headers_complete()
+            if self.status is None:
+                raise BadResponse(NOT_HTTP) from None
+            self.reusable = False
+            return True
+        return self._complete or self._size > _MAX_RESPONSE_BYTES
+
+    def take_result(self) -> Result | None:
+        """What has been read, if that includes a status. Makes ready for the next response."""
+        status = self.status
+        if status is None:
+            return None
+        body = (self._body.decode("utf-8", "replace").replace("\0", "") or None) if self._body else None
+        if 200 <= status < 300:
+            result = Result("success", status, None, body, self._headers or None)
+        else:
+            result = Result(
+                "http_error", status, status_text(status, self._reason), body, self._headers or None
+            )
+        self._reset()
+        return result
+
+    def close(self) -> None:
+        """The parser refers back to us: let go of it, so that neither waits for the garbage collector."""
+        del self._parser
+
+    def on_message_begin(self) -> None:
+        if self._complete:
+            raise _Stop
+
+    def on_status(self, part: bytes) -> None:
+        self._reason += part
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        wanted = _WANTED_HEADERS.get(name.lower())
+        if wanted is None or self.status is not None:  # Trailers come here too.
+            return
+        text = value.decode("utf-8", "replace").replace("\0", "").strip(" \t")
+        if self._headers is None:
+            self._headers = {}
+        elif wanted in self._headers:
+            text = f"{self._headers[wanted]}, {text}"
+        self._headers[wanted] = text[:_STORED_BYTES]
+
+    def on_headers_complete(self) -> None:
+        status = self._parser.get_status_code()
+        if 100 <= status < 200 and status != 101:
+            self._reason, self._headers = b"", None
+            return
+        self.status = status
+        if self._headers and self._headers.pop(_CONTENT_ENCODING, "").lower() in ("gzip", "x-gzip"):
+            self._gzip = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
+
+    def on_body(self, part: bytes) -> None:
+        room = _STORED_BYTES - len(self._body)
+        if room == 0:
+            return
+        # If the gzip is corrupt, the error stops the parser and the status decides.
+        self._body += part[:room] if self._gzip is None else self._gzip.decompress(part, room)
+
+    def on_message_complete(self) -> None:
+        if self.status is not None:
+            self._complete = True
+            self.reusable = self.status != 101 and self._parser.should_keep_alive()
