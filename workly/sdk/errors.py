@@ -1,10 +1,17 @@
 """Everything the SDK raises, apart from ValueError and TypeError for bad arguments."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from workly.sdk.results import EnqueueResult
 
 
 class WorklyError(Exception):
     """The base of all SDK errors."""
+
+    enqueued: Sequence["EnqueueResult"] = ()
+    """From a call that enqueues many tasks: the results of those that went in before the failure."""
 
 
 class APIConnectionError(WorklyError):

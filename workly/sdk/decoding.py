@@ -1,0 +1,43 @@
+"""From a reply's JSON to results, led by their annotations."""
+
+import dataclasses
+from collections.abc import Callable
+from datetime import datetime
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin
+
+Reader = Callable[[Any], Any]
+
+
+@cache
+def reader(kind: Any) -> Reader:
+    """A function that makes a `kind` of parsed JSON. Unknown keys are ignored, for newer servers' sake."""
+    if kind is datetime:
+        return datetime.fromisoformat
+    if kind is float:
+        return float
+    if dataclasses.is_dataclass(kind):
+        return _dataclass_reader(kind)
+    if get_origin(kind) is list:
+        read_item = reader(get_args(kind)[0])
+        return lambda items: [read_item(item) for item in items]
+    if get_origin(kind) in (Union, UnionType):
+        return reader(get_args(kind)[0])
+    return lambda value: value
+
+
+def _dataclass_reader(kind: Any) -> Reader:
+    fields = dataclasses.fields(kind)
+    readers = {field.name: reader(field.type) for field in fields}
+    absent = {field.name: None for field in fields if field.type is Any or NoneType in get_args(field.type)}
+
+    def read(reply: dict[str, Any]) -> Any:
+        present = {
+            name: readers[name](value)
+            for name, value in reply.items()
+            if name in readers and value is not None
+        }
+        return kind(**absent | present)
+
+    return read

@@ -1,0 +1,137 @@
+"""What calls take. Each TypedDict here is also the list of a method's keyword arguments."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NoReturn, Required, TypedDict
+
+from workly.sdk.choices import HTTPMethod, MissedPolicy, OverlapPolicy, SortOrder, TaskSort, TaskState
+
+CALLBACK_QUEUE = "_callbacks"
+
+
+@dataclass(frozen=True, slots=True)
+class RawJSON:
+    """A payload that is JSON already. It is delivered as written: spacing, key order and digits."""
+
+    text: str
+
+    def __post_init__(self) -> None:
+        # The text is spliced into a request, so it has to be exactly one value.
+        try:
+            json.loads(self.text, parse_int=str, parse_constant=_refuse_constant)
+        except RecursionError:
+            raise ValueError("It is nested too deeply") from None
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Callback:
+    """Where to report that a task, run or group has ended. Only a group's may name a queue."""
+
+    url: str
+    queue: str = CALLBACK_QUEUE
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+class CallbackDict(TypedDict, total=False):
+    url: Required[str]
+    queue: str
+    headers: Mapping[str, str]
+
+
+class RequestFields(TypedDict, total=False):
+    url: Required[str]
+    method: HTTPMethod | None
+    headers: Mapping[str, str] | None
+    payload: Any
+    body: str | bytes | None
+    body_base64: str | None
+    content_type: str | None
+    on_complete: Callback | CallbackDict | None
+
+
+class AttemptLimits(TypedDict, total=False):
+    max_attempts: int | None
+    timeout_seconds: float | None
+
+
+class RetrySettings(AttemptLimits, total=False):
+    min_backoff_seconds: float | None
+    max_backoff_seconds: float | None
+    backoff_multiplier: float | None
+    retry_on_4xx: bool | None
+
+
+class TaskSpec(RequestFields, AttemptLimits, total=False):
+    delay_seconds: float | None
+    run_at: datetime | None
+    idempotency_key: str | None
+    group_id: str | None
+    lane: str | None
+    priority: int | None
+    expires_at: datetime | None
+    expires_in_seconds: float | None
+    debounce_key: str | None
+
+
+class Limits(TypedDict, total=False):
+    max_concurrency: int | None
+    rate_per_second: float | None
+
+
+class AutoPauseSpec(TypedDict):
+    after_failures: int
+
+
+class LanesSpec(Limits, total=False):
+    by_host: bool | None
+    ordered: bool | None
+    auto_pause: AutoPauseSpec | None
+
+
+class QueueSpec(RetrySettings, Limits, total=False):
+    auto_pause: AutoPauseSpec | None
+    lanes: LanesSpec | None
+    standard_webhooks: bool | None
+
+
+class ScheduleSpec(RequestFields, RetrySettings, total=False):
+    cron: Required[str]
+    timezone: str | None
+    overlap: OverlapPolicy | None
+    missed: MissedPolicy | None
+
+
+class GroupSpec(TypedDict, total=False):
+    name: str | None
+    idempotency_key: str | None
+    on_complete: Callback | CallbackDict | None
+
+
+class TaskQuery(TypedDict, total=False):
+    queue: str | None
+    state: TaskState | None
+    lane: str | None
+    group_id: str | None
+    idempotency_key: str | None
+    last_error: str | None
+    created_after: datetime | None
+    created_before: datetime | None
+    sort: TaskSort | None
+    order: SortOrder | None
+
+
+class BulkFilter(TypedDict, total=False):
+    """None is refused here rather than left out, since that would widen the action."""
+
+    lane: str
+    group_id: str
+    last_status: int
+    last_error: str
+    created_after: datetime
+    created_before: datetime

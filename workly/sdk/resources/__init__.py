@@ -1,0 +1,1 @@
+"""The methods of each `client.<resource>`, defined once for both clients."""

@@ -1,0 +1,97 @@
+import builtins
+from collections.abc import Iterable
+from types import NoneType
+from typing import Unpack
+
+from workly.sdk import batching
+from workly.sdk.binding import Async, Blocking, Pages, Resource, listing, operation
+from workly.sdk.choices import ActivityRange
+from workly.sdk.encoding import body, path
+from workly.sdk.inputs import TaskQuery, TaskSpec
+from workly.sdk.resources.waiting import until_ended
+from workly.sdk.results import Activity, Attempt, Delivery, EnqueueResult, Task, TaskPage
+from workly.sdk.transport import Steps
+
+
+class TaskOperations(Resource):
+    @operation
+    def enqueue(self, queue: str, *, traceparent: str | None = None, **task: Unpack[TaskSpec]) -> Steps[Task]:
+        """Add a task, creating the queue if need be. If its key matches a task, that one is returned."""
+        return self._call(
+            Task,
+            "POST",
+            path("/queues/{}/tasks", queue),
+            body=body(task),
+            traceparent=traceparent,
+            repeatable=bool(task.get("idempotency_key")),
+        )
+
+    @operation
+    def enqueue_many(
+        self, queue: str, tasks: Iterable[TaskSpec], *, traceparent: str | None = None
+    ) -> Steps[builtins.list[EnqueueResult]]:
+        """Add any number of tasks, in order, in batches that are each all or nothing.
+
+        If a later batch fails, the error's `enqueued` holds the results of those before it.
+        """
+        return batching.enqueue_all(self._transport, queue, batching.encode_all(tasks), traceparent)
+
+    @operation
+    def get(self, task_id: str) -> Steps[Task]:
+        """One task."""
+        return self._call(Task, "GET", path("/tasks/{}", task_id))
+
+    @operation
+    def wait(self, task_id: str, *, timeout: float | None = 60.0) -> Steps[Task]:
+        """The task, once it has succeeded, failed or been cancelled. Raises WaitTimeoutError."""
+        return until_ended(lambda: self._call(Task, "GET", path("/tasks/{}", task_id)), timeout)
+
+    @operation
+    def attempts(self, task_id: str) -> Steps[builtins.list[Attempt]]:
+        """The task's finished attempts, oldest first."""
+        return self._call(list[Attempt], "GET", path("/tasks/{}/attempts", task_id), under="attempts")
+
+    @operation
+    def delivery(self, task_id: str) -> Steps[Delivery]:
+        """The request as it would be sent now, signed. Nothing is sent."""
+        return self._call(Delivery, "GET", path("/tasks/{}/delivery", task_id))
+
+    @operation
+    def cancel(self, task_id: str) -> Steps[Task]:
+        """Make no more attempts. One that is in flight runs to its end."""
+        return self._call(Task, "POST", path("/tasks/{}/cancel", task_id))
+
+    @operation
+    def retry(self, task_id: str) -> Steps[Task]:
+        """Make a pending task due now, or replay one that has ended."""
+        return self._call(Task, "POST", path("/tasks/{}/retry", task_id), repeatable=False)
+
+    @operation
+    def delete(self, task_id: str) -> Steps[None]:
+        """Erase a task that has ended, with its payload and attempts, and free its idempotency key."""
+        return self._call(NoneType, "DELETE", path("/tasks/{}", task_id))
+
+    @listing
+    def list(self, *, page_size: int | None = None, **query: Unpack[TaskQuery]) -> Pages[Task]:
+        """The tasks that match, newest first unless sorted otherwise, fetched as they are needed."""
+        return self._pages(TaskPage, "tasks", "/tasks", {**query, "limit": page_size})
+
+    @operation
+    def list_page(
+        self, *, cursor: str | None = None, limit: int | None = None, **query: Unpack[TaskQuery]
+    ) -> Steps[TaskPage]:
+        """One page of `list`."""
+        return self._call(TaskPage, "GET", "/tasks", query={**query, "cursor": cursor, "limit": limit})
+
+    @operation
+    def activity(self, *, range: ActivityRange | None = None) -> Steps[Activity]:
+        """Tasks created over time, by queue."""
+        return self._call(Activity, "GET", "/activity", query={"range": range})
+
+
+class Tasks(TaskOperations, Blocking):
+    """`Workly.tasks`."""
+
+
+class AsyncTasks(TaskOperations, Async):
+    """`AsyncWorkly.tasks`."""

@@ -1,0 +1,28 @@
+"""Polling a task or a run until it ends."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from workly.sdk.errors import WaitTimeoutError
+from workly.sdk.results import Run, Task
+from workly.sdk.transport import Steps
+
+Work = TypeVar("Work", Task, Run)
+
+FIRST_POLL_SECONDS = 0.02
+SLOWEST_POLL_SECONDS = 1.0
+
+
+def until_ended(fetch: Callable[[], Steps[Work]], timeout_seconds: float | None) -> Steps[Work]:
+    deadline = math.inf if timeout_seconds is None else time.monotonic() + timeout_seconds
+    poll_seconds = FIRST_POLL_SECONDS
+    while (work := (yield from fetch())).state in ("pending", "running"):
+        left_seconds = deadline - time.monotonic()
+        if left_seconds <= 0:
+            cause = f" Its last error was: {work.last_error}" if work.last_error else ""
+            raise WaitTimeoutError(f"{work.id} is still {work.state} after {timeout_seconds:g} s.{cause}")
+        yield min(poll_seconds, left_seconds)
+        poll_seconds = min(poll_seconds * 1.5, SLOWEST_POLL_SECONDS)
+    return work

@@ -1,0 +1,157 @@
+"""Calls, written once for both clients.
+
+A call is a generator of steps: it yields a request to send or a number of seconds to wait, and gets
+back the response or the error. Only the two transports at the end do any I/O.
+"""
+
+import os
+import random
+import time
+from collections.abc import Generator, Mapping
+from typing import Any, TypeVar
+
+import httpx
+
+from workly._version import __version__
+from workly.sdk import encoding
+from workly.sdk.decoding import reader
+from workly.sdk.errors import ERROR_BY_STATUS, APIConnectionError, APIError
+
+T = TypeVar("T")
+Outcome = httpx.Response | httpx.RequestError
+Steps = Generator[httpx.Request | float, Any, T]
+
+DEFAULT_URL = "http://localhost:7337"
+FIRST_WAIT_SECONDS = 0.5
+LONGEST_WAIT_SECONDS = 8.0
+
+
+class Transport:
+    http: httpx.Client | httpx.AsyncClient
+
+    def __init__(self, url: str | None, api_key: str | None, max_retries: int) -> None:
+        self.url = (url or os.environ.get("WORKLY_URL") or DEFAULT_URL).strip().rstrip("/")
+        try:
+            self.shown_url = str(httpx.URL(self.url).copy_with(userinfo=b""))
+        except httpx.InvalidURL as error:
+            raise ValueError(f"The server's URL is not valid: {error}") from None
+        self._max_retries = max_retries
+        self._headers = {"user-agent": f"workly-python/{__version__}", "accept": "application/json"}
+        # A key read from a file often ends in a newline.
+        if key := (os.environ.get("WORKLY_API_KEY", "") if api_key is None else api_key).strip():
+            if not key.isprintable():
+                raise ValueError("The API key holds a line break or another control character.")
+            self._headers["authorization"] = f"Bearer {key}"
+
+    def call(
+        self,
+        result: type[T],
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, Any] | None = None,
+        body: bytes | None = None,
+        traceparent: str | None = None,
+        repeatable: bool = True,
+        under: str | None = None,
+    ) -> Steps[T]:
+        """One API call with its retries, giving the reply, or its member `under`, as a `result`.
+
+        `repeatable` says that doing it twice is the same as doing it once.
+        """
+        extra = {"traceparent": traceparent, "content-type": body and "application/json"}
+        request = self.http.build_request(
+            method,
+            f"{self.url}/v1{path}",
+            params=encoding.query(query or {}),
+            content=body,
+            headers=httpx.Headers(self._headers | encoding.given(extra), encoding="utf-8"),
+        )
+        outcome: Outcome = yield request
+        for retries_so_far in range(self._max_retries):
+            if not _may_retry(outcome, repeatable):
+                break
+            yield _wait_seconds(outcome, retries_so_far)
+            outcome = yield request
+
+        if isinstance(outcome, httpx.RequestError):
+            cause = str(outcome) or type(outcome).__name__
+            raise APIConnectionError(f"No reply from {self.shown_url}: {cause}") from outcome
+        if not outcome.is_success:
+            raise self._refusal(outcome)
+        try:
+            reply = None if outcome.status_code == httpx.codes.NO_CONTENT else outcome.json()
+            value: T = reader(result)(reply[under] if under and reply else reply)  # type: ignore[arg-type]
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise self._not_ours(outcome) from error
+        return value
+
+    def _refusal(self, response: httpx.Response) -> APIError:
+        try:
+            error = response.json()["error"]
+            return _api_error(response, error["code"], error["message"])
+        except (ValueError, TypeError, KeyError):
+            return self._not_ours(response)
+
+    def _not_ours(self, response: httpx.Response) -> APIError:
+        """Most often a proxy's error page, or a URL that leads to something else."""
+        start = " ".join(response.text[:120].split())
+        said = f"HTTP {response.status_code} {start}".rstrip()
+        return _api_error(response, "unknown", f"The reply from {self.shown_url} is not Workly's: {said}")
+
+
+def _api_error(response: httpx.Response, code: str, message: str) -> APIError:
+    return ERROR_BY_STATUS.get(response.status_code, APIError)(response.status_code, code, message)
+
+
+def _may_retry(outcome: Outcome, repeatable: bool) -> bool:
+    if isinstance(outcome, httpx.Response):
+        return outcome.status_code == 429 or (repeatable and outcome.status_code in (502, 503, 504))
+    if isinstance(outcome, httpx.UnsupportedProtocol | httpx.LocalProtocolError):
+        return False
+    never_sent = isinstance(outcome, httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout)
+    return never_sent or repeatable
+
+
+def _wait_seconds(outcome: Outcome, retries_so_far: int) -> float:
+    asked = outcome.headers.get("retry-after", "") if isinstance(outcome, httpx.Response) else ""
+    if asked.replace(".", "", 1).isdecimal():
+        return min(float(asked), LONGEST_WAIT_SECONDS)
+    doubled = FIRST_WAIT_SECONDS * (1 << min(retries_so_far, 16))
+    return min(doubled, LONGEST_WAIT_SECONDS) * random.uniform(0.5, 1)
+
+
+class BlockingTransport(Transport):
+    http: httpx.Client
+
+    def run(self, steps: Steps[T]) -> T:
+        outcome: Outcome | None = None
+        while True:
+            try:
+                step = steps.send(outcome)
+            except StopIteration as end:
+                return end.value  # type: ignore[no-any-return]
+            try:
+                outcome = self.http.send(step) if isinstance(step, httpx.Request) else time.sleep(step)
+            except httpx.RequestError as error:
+                outcome = error
+
+
+class AsyncTransport(Transport):
+    http: httpx.AsyncClient
+
+    async def run(self, steps: Steps[T]) -> T:
+        import anyio  # Comes with httpx, and works under both asyncio and Trio.
+
+        outcome: Outcome | None = None
+        while True:
+            try:
+                step = steps.send(outcome)
+            except StopIteration as end:
+                return end.value  # type: ignore[no-any-return]
+            try:
+                outcome = await (
+                    self.http.send(step) if isinstance(step, httpx.Request) else anyio.sleep(step)
+                )
+            except httpx.RequestError as error:
+                outcome = error
