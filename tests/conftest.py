@@ -1,0 +1,176 @@
+"""Fixtures for every test, and the rules of a test run."""
+
+import contextlib
+import functools
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("tests.harness")
+
+from tests.harness import WORKLY, Api, Endpoint, Postgres, Redis, Reference, Server  # noqa: E402
+
+LOG_TAIL = 6000
+
+
+def pytest_addoption(parser):
+    parser.addoption("--workly", default=WORKLY, help="the `workly` executable that servers are started with")
+
+
+def pytest_collection_modifyitems(items):
+    """Start the slow tests first, so that the quick ones run beside them."""
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
+def forbid_skip_in_ci(report):
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may skip with CI=true: {report.longrepr}"
+        vars(report).pop("wasxfail", None)  # Or pytest would leave the failure out of its exit status.
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return forbid_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return forbid_skip_in_ci((yield))
+
+
+def start_workly(request, stack, mode, *arguments, wait=True, **env):
+    """Start a server. `serve` gets a new database and its own Redis, unless `env` names them."""
+    redis = None
+    if mode == "serve":
+        if "WORKLY_DATABASE_URL" not in env:
+            env["WORKLY_DATABASE_URL"] = request.getfixturevalue("postgres").create_database()
+        if "WORKLY_REDIS_URL" not in env:
+            redis = stack.enter_context(Redis())
+            env["WORKLY_REDIS_URL"] = redis.url
+    server = Server(mode, *arguments, **{"binary": request.config.getoption("workly"), **env})
+    server.redis = redis
+    stack.callback(server.close)
+    return server.start() if wait else server.spawn()
+
+
+@contextlib.contextmanager
+def log_shown_on_failure(server):
+    already_written = len(server.log())
+    yield
+    print(f"--- workly {server.mode} on port {server.port} ---\n{server.log()[already_written:][-LOG_TAIL:]}")
+
+
+# Shared by the tests of one worker
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A Postgres that other tests use too. To crash one, `run(Postgres())`."""
+    with Postgres(fsync="off", max_connections=300) as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def shared_servers(request):
+    """Gives the one server of a mode, which starts when it is first asked for."""
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(lambda mode: start_workly(request, stack, mode, WORKLY_MCP="full"))
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The paths of the reference's `binary`, and of a `python` that has its SDK."""
+    if not Reference.binary.exists():
+        pytest.skip("the reference is missing: `make test` installs it")
+    return Reference()
+
+
+@pytest.fixture(params=["dev", "serve"])
+def mode(request):
+    """Runs a test in both modes. To choose one: `@pytest.mark.parametrize("mode", ["serve"])`."""
+    return request.param
+
+
+@pytest.fixture
+def server(shared_servers, mode):
+    """The shared server, which has no API key and every MCP tool. It may hold other tests' data."""
+    shared = shared_servers(mode)
+    if not shared.running:  # The test that ended it has already failed.
+        shared.start()
+    with log_shown_on_failure(shared):
+        yield shared
+    shared.require_running()
+
+
+@pytest.fixture
+def api(server, endpoint):
+    """A client for the shared server. It cleans up while the test's endpoints are still listening."""
+    with Api(server.url) as client:
+        yield client
+
+
+@pytest.fixture
+def queue(api):
+    """The name of a queue with the default policy."""
+    return api.create_queue()
+
+
+@pytest.fixture
+def paused_queue(api):
+    """The name of a queue that holds its tasks without delivering them."""
+    return api.create_queue(paused=True)
+
+
+# Private to one test
+
+
+@pytest.fixture
+def exit_stack():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def run(exit_stack):
+    """Start a process that ends with the test: `run(Redis("--maxmemory", "5mb"))`."""
+    return exit_stack.enter_context
+
+
+@pytest.fixture
+def endpoint(run):
+    """Start receiving endpoints: `endpoint(500, 200)` fails once, then succeeds for good."""
+    return lambda *replies: run(Endpoint(*replies))
+
+
+@pytest.fixture
+def hook(endpoint):
+    """An endpoint that answers 200 to everything."""
+    return endpoint(200)
+
+
+@pytest.fixture
+def database_url(postgres):
+    """The URL of an empty database in the shared Postgres."""
+    return postgres.create_database()
+
+
+@pytest.fixture
+def redis_server(run):
+    return run(Redis())
+
+
+@pytest.fixture
+def start_server(request, exit_stack):
+    """Start private servers: `start_server("serve", "--role", "api", WORKLY_API_KEY="key")`.
+
+    With `wait=False` it does not wait for the server to be ready.
+    """
+
+    def start(mode, *arguments, **options):
+        server = start_workly(request, exit_stack, mode, *arguments, **options)
+        exit_stack.enter_context(log_shown_on_failure(server))
+        return server
+
+    return start

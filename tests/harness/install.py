@@ -1,0 +1,58 @@
+"""Install the programs that tests need, where that is possible: `python -m tests.harness.install [PROGRAM...]`.
+
+A program that cannot be installed is no error here. The tests that need it say so.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.harness.programs import CONDA_FORGE, CONDA_PREFIX, DEBIAN, find
+
+
+@contextmanager
+def services_forbidden():
+    """Keep Debian's packages from starting their servers. An administrator's own policy is left alone."""
+    policy = Path("/usr/sbin/policy-rc.d")
+    if policy.exists():
+        yield
+        return
+    policy.write_text("#!/bin/sh\nexit 101\n")
+    try:
+        policy.chmod(0o755)
+        yield
+    finally:
+        policy.unlink()
+
+
+def install_from_debian(packages):
+    install = ["apt-get", "install", "-qy", "--no-install-recommends", *packages]
+    if os.geteuid() != 0 or not shutil.which("apt-get"):
+        print(f"Tests that need them will be skipped. To install them: sudo {' '.join(install)}")
+        return
+    with services_forbidden():
+        subprocess.run(["apt-get", "update", "-q"])
+        subprocess.run(install, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"})
+
+
+def install_from_conda_forge(packages):
+    if not shutil.which("micromamba"):
+        print("Tests that need them will be skipped. Put them, or micromamba, on the PATH.")
+        return
+    action = "install" if (CONDA_PREFIX / "conda-meta").exists() else "create"
+    subprocess.run(["micromamba", action, "-qy", "-p", CONDA_PREFIX, "-c", "conda-forge", *packages])
+
+
+def main(wanted):
+    for packages, install in [(DEBIAN, install_from_debian), (CONDA_FORGE, install_from_conda_forge)]:
+        missing = [program for program in packages if program in wanted and not find(program)]
+        if missing:
+            print(f"Missing programs: {', '.join(missing)}", flush=True)
+            install([packages[program] for program in missing])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or [*DEBIAN, *CONDA_FORGE])

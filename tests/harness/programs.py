@@ -1,0 +1,44 @@
+"""The programs that tests need, where to find them, and where they come from."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+CONDA_PREFIX = ROOT / ".tools" / "conda"
+
+# Each program, and the package that holds it.
+DEBIAN = {
+    "redis-server": "redis-server",
+    "redis-sentinel": "redis-sentinel",
+    "postgres": "postgresql",
+    "pgbouncer": "pgbouncer",
+    "chromium": "chromium",
+    "node": "nodejs",
+}
+CONDA_FORGE = {"docker-compose": "docker-compose", "kubectl": "kubernetes-client"}
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The Go server and its Python SDK. They share our names, so they have a venv of their own."""
+
+    binary: Path = ROOT / ".tools" / "reference" / "bin" / "workly"
+    python: Path = binary.with_name("python")
+
+
+def find(program):
+    """The path of a program, or None. Debian keeps Postgres and PgBouncer off a user's PATH."""
+    newest_postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)[:1]
+    folders = [CONDA_PREFIX / "bin", *os.get_exec_path(), *newest_postgres, "/usr/sbin"]
+    found = shutil.which(program, path=os.pathsep.join(map(str, folders)))
+    return Path(found) if found else None
+
+
+def require(program):
+    """The path of a program. Without it the test is skipped, which with CI=true is a failure."""
+    source = f"Debian's {DEBIAN[program]}" if program in DEBIAN else f"conda-forge's {CONDA_FORGE[program]}"
+    return find(program) or pytest.skip(f"{program} is missing: install {source}")
