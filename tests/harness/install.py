@@ -42,8 +42,9 @@ def install_from_conda_forge(packages):
     if not shutil.which("micromamba"):
         print("Tests that need them will be skipped. Put them, or micromamba, on the PATH.")
         return
-    action = "install" if (CONDA_PREFIX / "conda-meta").exists() else "create"
-    subprocess.run(["micromamba", action, "-qy", "-p", CONDA_PREFIX, "-c", "conda-forge", *packages])
+    # One environment holds them all, so that a machine's own wrapper around kubectl is not what is tested.
+    create = ["micromamba", "create", "-qy", "-p", CONDA_PREFIX, "-c", "conda-forge"]
+    subprocess.run([*create, *sorted({*packages, *CONDA_FORGE.values()})])
 
 
 def main(wanted):

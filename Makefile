@@ -1,0 +1,73 @@
+# Each target sets up what it needs, given Python 3.11 or newer. ARGS goes to the target's program:
+#     make test ARGS="tests/conformance -k dev"
+
+BIN := .venv/bin
+PYTHON := $(BIN)/python
+PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
+REFERENCE := .tools/reference
+LOCUST := .tools/locust
+
+# The first new enough Python on the PATH makes the virtual environments.
+SYSTEM_PYTHON ?= $(or $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; \
+	done),$(error Workly needs Python 3.11 or newer: put it on the PATH or name it in SYSTEM_PYTHON))
+
+.PHONY: help dev test lint bench loadtest sdk constraints
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | awk -F: '{printf "make %-12s %s\n", $$1, $$2}'
+
+dev: .venv/.runtime ## Run a development server
+	$(BIN)/workly dev $(ARGS)
+
+test: .venv/.test ## Run the tests
+	$(PYTHON) -m tests.harness.install
+	@$(MAKE) -s $(REFERENCE)/.installed || echo "The tests that need the reference will be skipped."
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+
+lint: .venv/.test ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.test $(REFERENCE)/.installed ## Run the benchmarks (see loadtest/README.md)
+	$(PYTHON) -m tests.harness.install redis-server postgres
+	$(PYTHON) -m loadtest.bench $(ARGS)
+
+loadtest: .venv/.test $(LOCUST)/.installed ## Run Locust on a throwaway stack, and write an HTML report
+	$(PYTHON) -m tests.harness.install redis-server postgres
+	$(PYTHON) -m loadtest.mixed.local $(LOCUST)/bin/locust $(ARGS)
+
+sdk: .venv/.test ## Build the SDK's own wheel, in dist/
+	$(PYTHON) -m build --wheel --outdir dist sdk
+
+constraints: ## Pin the newest versions that pyproject.toml allows
+	$(SYSTEM_PYTHON) -m venv --clear .tools/pins
+	.tools/pins/bin/python $(PIP_INSTALL) 'pip>=25.1'
+	.tools/pins/bin/python $(PIP_INSTALL) -e '.[test]' --group loadtest
+	.tools/pins/bin/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/pip:
+	$(SYSTEM_PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PYTHON) $(PIP_INSTALL) -c constraints.txt -e .
+	@touch $@
+
+.venv/.test: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PYTHON) $(PIP_INSTALL) -c constraints.txt -e '.[test]'
+	@touch $@ .venv/.runtime
+
+# The Go server and its SDK share our command and import name, so they get their own environment.
+$(REFERENCE)/.installed:
+	$(SYSTEM_PYTHON) -m venv $(REFERENCE)
+	$(REFERENCE)/bin/python $(PIP_INSTALL) workly-cli==0.2.3 workly==0.2.1
+	@touch $@
+
+# So does Locust, which patches the standard library of any process that imports it.
+$(LOCUST)/.installed: pyproject.toml constraints.txt
+	$(SYSTEM_PYTHON) -m venv $(LOCUST)
+	$(LOCUST)/bin/python $(PIP_INSTALL) 'pip>=25.1'
+	$(LOCUST)/bin/python $(PIP_INSTALL) -c constraints.txt --group loadtest
+	@touch $@
