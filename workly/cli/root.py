@@ -14,20 +14,38 @@ COMMANDS = {
     "serve": "server:serve",
     "migrate": "server:migrate",
     "healthcheck": "server:healthcheck",
+    "queues": "queues:queues",
+    "lanes": "lanes:lanes",
+    "tasks": "tasks:tasks",
+    "attempts": "attempts:attempts",
+    "groups": "groups:groups",
+    "schedules": "schedules:schedules",
+    "runs": "runs:runs",
+    "alerts": "admin:alerts",
+    "api-keys": "admin:api_keys",
+    "whoami": "admin:whoami",
+    "validate": "config:validate",
+    "plan": "config:plan",
+    "deploy": "config:deploy",
+    "export": "config:export",
+    "completion": "shell:completion",
+    "version": "shell:version",
+    "help": "shell:help_command",
 }
 
 
 class Root(Group):
-    aliases: ClassVar[dict[str, str]] = {}
+    aliases: ClassVar[dict[str, str]] = {
+        **{name.removesuffix("s"): name for name in COMMANDS if name.endswith("s")},
+        **{name[0]: name for name in ("queues", "tasks", "groups", "schedules", "runs")},
+    }
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*COMMANDS, *self.commands]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         place = COMMANDS.get(self.aliases.get(cmd_name, cmd_name))
-        command: click.Command | None = (
-            resolve_name(f"workly.cli.commands.{place}") if place else self.commands.get(cmd_name)
-        )
+        command: click.Command | None = resolve_name(f"workly.cli.commands.{place}") if place else None
         return command
 
 
@@ -35,9 +53,3 @@ class Root(Group):
 @click.version_option(__version__, message="%(version)s")
 def root() -> None:
     """Workly: an HTTP task queue and cron scheduler."""
-
-
-@root.command()
-def version() -> None:
-    """Print the version."""
-    click.echo(__version__)

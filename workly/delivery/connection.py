@@ -4,6 +4,7 @@ import asyncio
 import select
 from typing import Protocol
 
+from workly.delivery.dialer import Opening
 from workly.delivery.exchange import Exchange
 from workly.delivery.failures import cause_of, network_error
 from workly.delivery.response import BadResponse, ResponseReader
@@ -23,18 +24,18 @@ class Owner(Protocol):
 
 
 class Connection(asyncio.Protocol):
-    __slots__ = ("_closed", "_exchange", "_owner", "_poll", "_reader", "_transport", "origin")
+    __slots__ = ("_closed", "_exchange", "_owner", "_poll", "_reader", "_tcp", "_transport", "origin")
 
-    def __init__(self, owner: Owner, origin: Origin, transport: asyncio.Transport) -> None:
+    def __init__(self, owner: Owner, origin: Origin, opening: Opening) -> None:
         self.origin = origin
         self._owner = owner
-        self._transport = transport
+        self._tcp, self._transport = opening.tcp, opening.transport
         self._reader = ResponseReader()
         self._exchange: Exchange | None = None
         self._closed = False
         self._poll = select.poll()
-        self._poll.register(transport.get_extra_info("socket").fileno(), select.POLLIN)
-        transport.set_protocol(self)
+        self._poll.register(self._tcp.get_extra_info("socket").fileno(), select.POLLIN)
+        self._transport.set_protocol(self)
 
     def try_start(self, exchange: Exchange, request: bytes) -> bool:
         """Send on a used connection, unless the peer has closed it or spoken out of turn.
@@ -77,7 +78,8 @@ class Connection(asyncio.Protocol):
             self._end(str(error))
             return
         self._exchange = None
-        reusable = reader.reusable and not self._transport.get_write_buffer_size()
+        # After an early answer, the next request would be stuck behind a body that nobody reads.
+        reusable = reader.reusable and not self._tcp.get_write_buffer_size()
         result = reader.take_result()
         assert result is not None
         # First, so that a request sent from the callback finds this connection free.

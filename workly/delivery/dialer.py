@@ -5,8 +5,10 @@ import os
 import re
 import ssl
 import time
+from collections import deque
+from typing import cast
 
-from workly.delivery.failures import CLOSED, NOT_HTTP, Blocked, Unreachable, cause_of
+from workly.delivery.failures import CLOSED, NOT_HTTP, Blocked, Unreachable, cause_of, why_unconnected
 from workly.delivery.guard import Guard
 from workly.delivery.proxy import Proxies, Proxy
 from workly.delivery.resolver import Resolver
@@ -37,7 +39,8 @@ def tls_context() -> ssl.SSLContext:
 class Opening(asyncio.Protocol):
     """Minds a socket until it is ready for requests."""
 
-    transport: asyncio.Transport
+    tcp: asyncio.Transport
+    transport: asyncio.Transport  # The same, or TLS on top of it.
 
     def __init__(self) -> None:
         self.received = b""
@@ -51,7 +54,7 @@ class Opening(asyncio.Protocol):
         self._changed.set()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = transport  # type: ignore[assignment]
+        self.tcp = self.transport = cast(asyncio.Transport, transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.lost = True
@@ -76,10 +79,11 @@ class Dialer:
         self._guard = guard
         self._proxies = proxies
         self._tls = tls_context()
+        self._tls.set_alpn_protocols(["http/1.1"])
         self._resolver = Resolver()
 
     async def dial(self, origin: Origin, deadline: float) -> Opening:
-        """Raise Blocked or Unreachable, leaving no socket open. The caller cancels at the deadline."""
+        """A failure leaves no socket open. The caller cancels at the deadline."""
         proxy = self._proxies.choose(origin)
         if proxy is None:
             return await self._reach(origin, deadline, self._guard)
@@ -97,23 +101,25 @@ class Dialer:
 
     async def _reach(self, origin: Origin, deadline: float, guard: Guard | None) -> Opening:
         known = await self._resolver.addresses(origin.host)
-        allowed = [address for address in known if guard is None or guard.allows(address)]
-        if not allowed:
+        candidates = deque(address for address in known if guard is None or guard.allows(address))
+        if not candidates:
             raise Blocked
-        causes = []
-        for tried, address in enumerate(allowed):
-            left = len(allowed) - tried
-            patience = min(_PATIENCE_SECONDS, (deadline - time.monotonic()) / left) if left > 1 else None
+        patience = min(_PATIENCE_SECONDS, (deadline - time.monotonic()) / len(candidates))
+        errors = []
+        while candidates:
+            address = candidates.popleft()
             try:
-                async with asyncio.timeout(patience):
+                async with asyncio.timeout(patience if candidates else None) as turn:
                     _, opening = await self._loop.create_connection(Opening, address, origin.port)
             except OSError as error:
-                causes.append(cause_of(error))
+                if turn.expired():
+                    candidates.append(address)  # It may only be busy, and the others may refuse.
+                else:
+                    errors.append(error)
                 continue
-            if tried:
-                known.sort(key=address.__ne__)  # The next connection starts with the one that works.
+            known.sort(key=address.__ne__)  # The next connection starts with the one that works.
             return await self._secure(opening, origin, deadline)
-        raise Unreachable(causes[0])
+        raise why_unconnected(errors[0])
 
     async def _secure(self, opening: Opening, origin: Origin, deadline: float) -> Opening:
         """Start TLS if the origin asks for it."""

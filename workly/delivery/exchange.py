@@ -86,9 +86,8 @@ class Deadlines:
             return tick
         self._due[tick] = {exchange}
         if not self._ticking:
-            self._ticking = True
             self._next_tick = int(now / _TICK_SECONDS)
-            self._loop.call_later(_TICK_SECONDS, self._expire)
+            self._tick_soon()
         return tick
 
     def remove(self, exchange: Exchange, tick: int) -> None:
@@ -100,11 +99,18 @@ class Deadlines:
     def unfinished(self) -> list[Exchange]:
         return [exchange for peers in self._due.values() for exchange in peers]
 
-    def _expire(self) -> None:
-        first, self._next_tick = self._next_tick, int(monotonic() / _TICK_SECONDS) + 1
+    def _tick_soon(self) -> None:
+        self._ticking = True
+        self._loop.call_later(_TICK_SECONDS, self._expire, monotonic() + _TICK_SECONDS)
+
+    def _expire(self, planned_for: float) -> None:
+        # A late timer means that this process stalled. Answers that came in time may lie unread,
+        # so the loop gets a turn at them before the deadlines that passed meanwhile count.
+        now = min(planned_for, monotonic())
+        first, self._next_tick = self._next_tick, int(now / _TICK_SECONDS) + 1
         for tick in range(first, self._next_tick):
             for exchange in list(self._due.get(tick, ())):
                 exchange.cut_short()
-        self._ticking = bool(self._due)
-        if self._ticking:
-            self._loop.call_later(_TICK_SECONDS, self._expire)
+        self._ticking = False
+        if self._due:
+            self._tick_soon()

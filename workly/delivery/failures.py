@@ -4,6 +4,7 @@ Failures are grouped by exact text, so a text names the cause and the endpoint a
 changes between attempts. None holds a URL's password, path or query.
 """
 
+import errno
 import os
 import socket
 import ssl
@@ -23,6 +24,14 @@ class Unreachable(Exception):
 
 class Blocked(Exception):
     """The destination guard refused every address of the host."""
+
+
+class OutOfDescriptors(Exception):
+    """This process cannot open a socket just now, which is no fault of the endpoint's."""
+
+
+def why_unconnected(error: OSError) -> Unreachable | OutOfDescriptors:
+    return OutOfDescriptors() if error.errno in (errno.EMFILE, errno.ENFILE) else Unreachable(cause_of(error))
 
 
 def network_error(cause: str, endpoint: str) -> Result:

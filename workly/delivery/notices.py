@@ -4,11 +4,12 @@ import asyncio
 import html
 import time
 from contextlib import suppress
-from email.errors import MessageError
-from email.headerregistry import Address
+from email.errors import MessageError, ObsoleteHeaderDefect
+from email.headerregistry import Address, AddressHeader
 from email.message import EmailMessage
 from email.policy import SMTP
-from email.utils import formatdate, make_msgid, parseaddr
+from email.utils import formatdate, make_msgid
+from typing import cast
 from urllib.parse import unquote, urlsplit
 
 import aiosmtplib
@@ -73,12 +74,12 @@ class Mailer:
         self._implicit_tls = url.scheme == "smtps"
         self._user = unquote(url.username) if url.username else None
         self._password = unquote(url.password or "")
-        self._sender = _address(*parseaddr(sender), role="sender")
+        self._sender = _address(sender, role="sender")
         self._tls = tls_context()
 
     async def send(self, to: str, subject: str, text: str) -> None:
         try:
-            recipient = _address("", to, role="recipient")
+            recipient = _address(to, role="recipient")
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 await self._submit(self._compose(recipient, subject, text), recipient)
         except (aiosmtplib.SMTPException, OSError, ValueError) as error:
@@ -139,8 +140,13 @@ class Mailer:
         return clean_phrase(words.replace(self._password, "[hidden]") if self._password else words)
 
 
-def _address(name: str, addr_spec: str, *, role: str) -> Address:
-    try:
-        return Address(name, addr_spec=addr_spec)
-    except (ValueError, IndexError, MessageError):
-        raise ValueError(f"the {role} must be an email address such as alerts@example.com") from None
+def _address(text: str, *, role: str) -> Address:
+    """Read one address, with or without a name."""
+    # On some broken input the parser trips over itself instead of noting a defect.
+    with suppress(ValueError, IndexError, AttributeError, MessageError):
+        header = cast(AddressHeader, SMTP.header_factory("From", text.strip()))
+        [address] = header.addresses
+        # The dot in `Acme Inc. <ops@example.com>` counts as obsolete.
+        if address.domain and all(isinstance(defect, ObsoleteHeaderDefect) for defect in header.defects):
+            return address
+    raise ValueError(f"the {role} must be an email address such as alerts@example.com")

@@ -9,7 +9,7 @@ from time import monotonic
 from workly.delivery.connection import Connection
 from workly.delivery.dialer import Dialer
 from workly.delivery.exchange import Exchange
-from workly.delivery.failures import Blocked, Unreachable, blocked, cause_of, network_error
+from workly.delivery.failures import Blocked, OutOfDescriptors, Unreachable, blocked, cause_of, network_error
 from workly.delivery.target import Origin
 
 log = logging.getLogger(__name__)
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 # crosses such a close on the wire costs an attempt.
 IDLE_SECONDS = 4.0
 _SWEEP_SECONDS = 0.25
+_SHORTAGE_SECONDS = 0.25
 
 
 class Pool:
@@ -45,10 +46,8 @@ class Pool:
         exchange.carrier = self
         if self._free_sockets:
             self._dial(exchange, origin, request)
-            return
-        self._waiting[exchange] = origin, request
-        if self._idle_since:
-            next(iter(self._idle_since)).close()
+        else:
+            self._wait_for_socket(exchange, origin, request)
 
     def abandon(self, exchange: Exchange) -> None:
         self._waiting.pop(exchange, None)
@@ -86,28 +85,41 @@ class Pool:
             connection.close()
         self._dialer.close()
 
+    def _wait_for_socket(self, exchange: Exchange, origin: Origin, request: bytes) -> None:
+        self._waiting[exchange] = origin, request
+        if self._idle_since:
+            next(iter(self._idle_since)).close()
+
     def _dial(self, exchange: Exchange, origin: Origin, request: bytes) -> None:
         self._free_sockets -= 1
         task = self._dialing[exchange] = self._loop.create_task(self._open(exchange, origin, request))
         # A callback, because a task cancelled before its first step runs none of its code.
-        task.add_done_callback(partial(self._dial_ended, exchange, origin))
+        task.add_done_callback(partial(self._dial_ended, exchange, origin, request))
 
     async def _open(self, exchange: Exchange, origin: Origin, request: bytes) -> None:
         opening = await self._dialer.dial(origin, exchange.deadline)
-        connection = Connection(self, origin, opening.transport)
+        connection = Connection(self, origin, opening)
         del self._dialing[exchange]
         connection.start(exchange, request)
         if opening.received:
             connection.data_received(opening.received)
 
-    def _dial_ended(self, exchange: Exchange, origin: Origin, task: asyncio.Task[None]) -> None:
-        if not task.cancelled() and task.exception() is None:
+    def _dial_ended(
+        self, exchange: Exchange, origin: Origin, request: bytes, task: asyncio.Task[None]
+    ) -> None:
+        error = asyncio.CancelledError() if task.cancelled() else task.exception()
+        if error is None:
             return
-        self._dialing.pop(exchange, None)
+        still_wanted = self._dialing.pop(exchange, None) is not None
+        if still_wanted and isinstance(error, OutOfDescriptors):
+            # The rest of the process holds more than was left for it, so do with one fewer for a while.
+            self._loop.call_later(_SHORTAGE_SECONDS, self.socket_closed)
+            self._wait_for_socket(exchange, origin, request)
+            return
         self.socket_closed()
-        if task.cancelled():
+        if not still_wanted or task.cancelled():
             return
-        match error := task.exception():
+        match error:
             case Blocked():
                 exchange.finish(blocked(origin.endpoint))
             case Unreachable():

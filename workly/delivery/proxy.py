@@ -54,6 +54,10 @@ def _covers(entry: str, origin: Origin) -> bool:
         entry = with_port[1]
     if entry == "*":
         return True
+    try:
+        address = ip_address(origin.host)
+    except ValueError:
+        return f".{origin.host.rstrip('.')}".endswith(f".{entry.strip('*.')}")
     with suppress(ValueError):
-        return ip_address(origin.host) in ip_network(entry.strip("[]"), strict=False)
-    return f".{origin.host.rstrip('.')}".endswith(f".{entry.strip('*.')}")
+        return address in ip_network(entry.strip("[]"), strict=False)
+    return False

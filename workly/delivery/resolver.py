@@ -7,7 +7,7 @@ from contextlib import suppress
 from ipaddress import ip_address
 from itertools import chain, zip_longest
 
-from workly.delivery.failures import Unreachable, cause_of
+from workly.delivery.failures import why_unconnected
 
 _KEEP_ANSWER_SECONDS = 10
 _KEEP_FAILURE_SECONDS = 1
@@ -19,7 +19,7 @@ class Resolver:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="workly-dns")
-        self._lookups: dict[str, asyncio.Future[list[str] | str]] = {}
+        self._lookups: dict[str, asyncio.Future[list[str] | OSError]] = {}
 
     async def addresses(self, host: str) -> list[str]:
         """The addresses to try, in order. Callers share the list, and may reorder it for one another."""
@@ -30,8 +30,8 @@ class Resolver:
             lookup = self._lookups[host] = self._loop.run_in_executor(self._threads, _look_up, host)
             lookup.add_done_callback(lambda _: self._forget_later(host))
         answer = await asyncio.shield(lookup)
-        if isinstance(answer, str):
-            raise Unreachable(answer)
+        if isinstance(answer, OSError):
+            raise why_unconnected(answer)
         return answer
 
     def close(self) -> None:
@@ -45,12 +45,12 @@ class Resolver:
         )
 
 
-def _look_up(host: str) -> list[str] | str:
-    """The addresses, or why there are none: an exception shared by many waiters would pile up tracebacks."""
+def _look_up(host: str) -> list[str] | OSError:
+    """The addresses, or why there are none: one exception raised in many waiters piles up tracebacks."""
     try:
         records = socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)
     except OSError as error:
-        return cause_of(error)
+        return error
     by_family: dict[int, list[str]] = {}
     for family, _, _, _, address in records:
         by_family.setdefault(family, []).append(str(address[0]))

@@ -17,6 +17,8 @@ _CONTENT_ENCODING = "Content-Encoding"
 _WANTED_HEADERS = {
     name.lower().encode(): name for name in ("Content-Type", "Retry-After", "Location", _CONTENT_ENCODING)
 }
+# The parser has no leniency for these and stops, but the status before them is sound.
+_HARMLESS_FAULTS = ("Duplicate Content-Length", "Invalid header token")
 
 
 class BadResponse(Exception):
@@ -76,8 +78,7 @@ class ResponseReader:
         try:
             self._parser.feed_data(data)
         except (HttpParserError, HttpParserUpgrade) as error:
-            # The one common fault for which the parser has no leniency.
-            if self.status is None and str(error) == "Duplicate Content-Length":
+            if self.status is None and str(error) in _HARMLESS_FAULTS:
                 self.on_headers_complete()
             if self.status is None:
                 raise BadResponse(NOT_HTTP) from None

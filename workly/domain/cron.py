@@ -174,10 +174,17 @@ class Timetable:
 
 def _instant_near_clock_change(midnight: datetime, minute: int) -> int:
     wall = midnight + timedelta(minutes=minute)
-    # Only inside a gap does the second reading of a wall time come before the first (PEP 495).
-    while wall.replace(fold=1).timestamp() < wall.timestamp():
-        wall += timedelta(minutes=1)
-    return int(wall.timestamp()) * 1000
+    first_reading, second_reading = int(wall.timestamp()), int(wall.replace(fold=1).timestamp())
+    if first_reading <= second_reading:
+        return first_reading * 1000
+    # Only inside a gap do they come the other way round (PEP 495), and the clocks jump between them.
+    seconds = range(second_reading, first_reading + 1, 60)
+    local = wall.replace(tzinfo=None)
+
+    def clock_at(second: int) -> datetime:
+        return datetime.fromtimestamp(second, wall.tzinfo).replace(tzinfo=None)
+
+    return seconds[bisect_right(seconds, local, key=clock_at)] * 1000
 
 
 @lru_cache(maxsize=2 * _REMEMBERED)

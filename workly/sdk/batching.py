@@ -15,7 +15,7 @@ MAX_BATCH_TASKS = 100
 MAX_BATCH_BYTES = (1024 + 256) * 1024
 
 _ENVELOPE = b'{"tasks":[%b]}'
-_BLAMED_TASK = re.compile(r"^tasks\[(\d+)\]")
+BLAMED_TASK = re.compile(r"^tasks\[(\d+)\]")
 
 
 class EncodedTask(NamedTuple):
@@ -56,7 +56,7 @@ def enqueue_all(
             if (
                 isinstance(error, PayloadTooLargeError)
                 and len(batch) > 1
-                and not _BLAMED_TASK.match(error.message)
+                and not BLAMED_TASK.match(error.message)
             ):
                 max_bytes = len(body) // 2
                 continue
@@ -77,7 +77,7 @@ def _first_that_fit(tasks: Sequence[EncodedTask], max_bytes: int) -> Sequence[En
 def _with_progress(error: WorklyError, done: list[EnqueueResult]) -> WorklyError:
     if isinstance(error, APIError):
         # The server counts from the start of its batch; the caller, from the start of the list.
-        message = _BLAMED_TASK.sub(lambda found: f"tasks[{int(found[1]) + len(done)}]", error.message)
+        message = BLAMED_TASK.sub(lambda found: f"tasks[{int(found[1]) + len(done)}]", error.message)
         error = type(error)(error.status, error.code, message)
     if done:
         error.add_note(f"The first {len(done)} tasks were enqueued; see this error's `enqueued`.")

@@ -1,12 +1,14 @@
 """Running a server. It is imported inside each command, and reads the WORKLY_* variables itself."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
 
+from workly.cli.options import given
 from workly.cli.parsing import Command
 
 port_option = click.option(
@@ -22,12 +24,46 @@ database_option = click.option(
 @port_option
 @host_option
 @database_option
-def dev(**flags: Any) -> None:
+@click.option(
+    "--config", type=click.Path(readable=False), metavar="FILE", help="A workly.yaml to deploy at the start."
+)
+@click.option("--demo", is_flag=True, help="Show made-up traffic, in a database that is thrown away.")
+def dev(config: str | None, demo: bool, **flags: Any) -> None:
     """Run a development server: one process, SQLite, no API key."""
+    if demo and flags["database_url"]:
+        raise click.UsageError("--demo has a database of its own, so it does not go with --database-url")
+    deploy = _deployer(config) if config else None
+
+    def on_ready(url: str) -> None:
+        if deploy:
+            deploy(url)
+        if demo:
+            from workly.cli.demo import run
+
+            run(url)
+
     from workly.server import commands
 
-    with _startup_errors():
-        commands.dev(_given(flags), on_ready=None)
+    with _startup_errors(), ExitStack() as cleanup:
+        if demo:
+            folder = cleanup.enter_context(TemporaryDirectory(prefix="workly-demo-"))
+            flags["database_url"] = f"sqlite://{folder}/demo.sqlite3"
+        commands.dev(given(flags), on_ready=on_ready if deploy or demo else None)
+
+
+def _deployer(file: str) -> Callable[[str], None]:
+    """Reads the file at once, so that a bad one stops the server from starting."""
+    from workly.cli.config.loading import load
+    from workly.cli.config.planning import deploy
+    from workly.cli.connection import connect
+
+    config = load(file)
+
+    def deploy_to(url: str) -> None:
+        with connect(url, api_key="", direct=True) as server:
+            deploy(config, server, yes=True)
+
+    return deploy_to
 
 
 @click.command(cls=Command)
@@ -45,7 +81,7 @@ def serve(**flags: Any) -> None:
     from workly.server import commands
 
     with _startup_errors():
-        commands.serve(_given(flags))
+        commands.serve(given(flags))
 
 
 @click.command(cls=Command)
@@ -56,7 +92,7 @@ def migrate(**flags: Any) -> None:
     from workly.server import commands
 
     with _startup_errors():
-        commands.migrate(_given(flags))
+        commands.migrate(given(flags))
 
 
 @click.command(cls=Command)
@@ -75,10 +111,6 @@ def healthcheck(url: str | None) -> None:
         raise click.ClickException(f"The server did not answer: {error}") from error
     if response.status_code != httpx.codes.OK:
         raise click.ClickException(f"The server is not ready: HTTP {response.status_code}.")
-
-
-def _given(flags: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None}
 
 
 @contextmanager

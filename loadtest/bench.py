@@ -1,0 +1,72 @@
+"""Run benchmarks on throwaway servers, and print each figure with its target."""
+
+import argparse
+import resource
+import sys
+from pathlib import Path
+
+import uvloop
+
+from loadtest.report import Report
+from loadtest.rig import Rig
+from loadtest.scenarios import SCENARIOS, SUITES
+from tests.harness import ROOT, WORKLY, Reference
+
+RESULTS = ROOT / "build" / "bench.json"
+
+
+def scenario_names(text: str) -> list[str]:
+    names = [name for word in text.split(",") for name in SUITES.get(word.strip(), [word.strip()])]
+    if unknown := [name for name in names if name not in SCENARIOS]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join([*SUITES, *SCENARIOS])}")
+    return list(dict.fromkeys(names))
+
+
+def parse_options() -> argparse.Namespace:
+    suites = "\n".join(f"  {suite}: {', '.join(names)}" for suite, names in SUITES.items())
+    parser = argparse.ArgumentParser(
+        prog="python -m loadtest.bench",
+        description=__doc__,
+        epilog=f"suites and their scenarios:\n{suites}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    option = parser.add_argument
+    option("--only", type=scenario_names, default="race", help="suites and scenarios, with commas [race]")
+    option("--rounds", type=int, default=3, help="runs of which a median is taken [3]")
+    option("--scale", type=float, default=1, help="multiplies every size; 0.01 makes a smoke run [1]")
+    option("--soak-minutes", type=float, default=20, help="length of the soak [20]")
+    option("--ours", type=Path, default=WORKLY, help="the `workly` executable to measure")
+    option("--reference", type=Path, default=Reference.binary, help="the reference's executable")
+    option("--baseline", type=Path, help="another build of ours, for plain-queue to compare with")
+    option("--output", type=Path, default=RESULTS, help="the JSON file to update [build/bench.json]")
+    options = parser.parse_args()
+    if min(options.rounds, options.scale, options.soak_minutes) <= 0:
+        parser.error("--rounds, --scale and --soak-minutes must be above 0")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
+    report = Report(options.output, scale=options.scale, rounds=options.rounds)
+    rig = Rig(
+        ours=options.ours,
+        reference=options.reference,
+        baseline=options.baseline,
+        rounds=options.rounds,
+        scale=options.scale,
+        soak_seconds=options.soak_minutes * 60,
+        report=report,
+    )
+    if options.scale != 1:
+        print(f"Sizes are scaled by {options.scale:g}. The targets are for a scale of 1.")
+    for name in options.only:
+        with report.scenario(name):
+            uvloop.run(SCENARIOS[name](rig))
+    print(f"Targets missed: {report.missed}. Failures: {report.failed}. Details are in {options.output}.")
+    return 1 if report.failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

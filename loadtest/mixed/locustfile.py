@@ -1,0 +1,137 @@
+"""Producers and readers of several kinds, on queues that are made for the run and deleted after it."""
+
+import logging
+import random
+import uuid
+
+import requests
+from locust import FastHttpUser, between, events, task
+from locust.runners import LocalRunner
+from receiver import Receiver
+
+LANES = 1000
+QUEUES = {
+    "single": {},
+    "batch": {},
+    "flaky": {"min_backoff_seconds": 0.5},
+    "slow": {},
+    "lanes": {"lanes": {"max_concurrency": 2}},
+}
+
+
+@events.init_command_line_parser.add_listener
+def add_options(parser) -> None:
+    option = parser.add_argument
+    option("--api-key", env_var="WORKLY_API_KEY", default="", is_secret=True, help="An admin key")
+    option("--receiver-host", default="127.0.0.1", help="Address on which the receiver listens")
+    option("--receiver-port", type=int, default=0, help="Its port; 0 takes a free one")
+    option("--receiver-url", default="", help="Its URL as the server reaches it, if that differs")
+    option("--settle-seconds", type=float, default=60, help="Wait this long before a task counts as lost")
+
+
+@events.init.add_listener
+def require_one_process(environment, **_) -> None:
+    if not isinstance(environment.runner, LocalRunner):
+        raise SystemExit("The ledger lives in one process. For more load, start several separate runs.")
+
+
+class Run:
+    """What the users of one run share."""
+
+    def __init__(self, environment) -> None:
+        options = environment.parsed_options
+        self.host = environment.host.rstrip("/")
+        self.headers = {"Authorization": f"Bearer {options.api_key}"} if options.api_key else {}
+        self.prefix = f"loadtest-{uuid.uuid4().hex[:8]}"
+        self.receiver = Receiver((options.receiver_host, options.receiver_port), events.request.fire)
+        self.receiver.server.start()
+        self.url = (
+            options.receiver_url or f"http://{options.receiver_host}:{self.receiver.server.server_port}"
+        )
+
+    def queue_path(self, kind: str) -> str:
+        return f"/v1/queues/{self.prefix}-{kind}"
+
+    def change_queue(self, method: str, kind: str, settings: object = None) -> None:
+        url = self.host + self.queue_path(kind)
+        requests.request(method, url, json=settings, headers=self.headers, timeout=600).raise_for_status()
+
+
+@events.test_start.add_listener
+def set_up(environment, **_) -> None:
+    run = environment.run = Run(environment)
+    for kind, settings in QUEUES.items():
+        run.change_queue("PUT", kind, {"max_concurrency": 500, **settings})
+
+
+@events.test_stop.add_listener
+def tear_down(environment, **_) -> None:
+    run = environment.run
+    run.receiver.settle(environment.parsed_options.settle_seconds)
+    logging.info("%d tasks arrived, and %d were lost", len(run.receiver.done), len(run.receiver.awaited))
+    for kind in QUEUES:
+        run.change_queue("DELETE", kind)
+    run.receiver.server.stop()
+
+
+class Client(FastHttpUser):
+    abstract = True
+    wait_time = between(0.05, 0.15)
+
+    def send(self, method: str, path: str, name: str, body: object = None):
+        return self.client.request(
+            method, path, name=name, json=body, headers=dict(self.environment.run.headers)
+        )
+
+    def enqueue(self, kind: str, count: int = 1, **fields: object) -> None:
+        run = self.environment.run
+        tasks = [{"url": run.url, "payload": run.receiver.payload(kind), **fields} for _ in range(count)]
+        route, body = ("tasks", tasks[0]) if count == 1 else ("tasks:batch", {"tasks": tasks})
+        if self.send("POST", f"{run.queue_path(kind)}/{route}", f"enqueue {kind}", body).status_code in (
+            200,
+            201,
+        ):
+            run.receiver.expect(each["payload"] for each in tasks)
+
+
+class Producer(Client):
+    weight = 6
+
+    @task(6)
+    def single(self) -> None:
+        self.enqueue("single", idempotency_key=uuid.uuid4().hex)
+
+    @task(3)
+    def to_one_of_many_lanes(self) -> None:
+        self.enqueue("lanes", lane=f"customer-{random.randrange(LANES)}")
+
+    @task
+    def to_a_flaky_endpoint(self) -> None:
+        self.enqueue("flaky")
+
+    @task
+    def to_a_slow_endpoint(self) -> None:
+        self.enqueue("slow")
+
+
+class BatchProducer(Client):
+    wait_time = between(1, 2)
+
+    @task
+    def batch(self) -> None:
+        self.enqueue("batch", count=100)
+
+
+class Reader(Client):
+    wait_time = between(0.5, 1.5)
+
+    @task
+    def queues(self) -> None:
+        self.send("GET", "/v1/queues", "list queues")
+
+    @task(2)
+    def history(self) -> None:
+        path = f"{self.environment.run.queue_path(random.choice(list(QUEUES)))}/tasks?state=succeeded"
+        page = self.send("GET", path, "list tasks")
+        if page.status_code == 200 and (tasks := page.json()["tasks"]):
+            self.send("GET", f"/v1/tasks/{random.choice(tasks)['id']}/attempts", "list attempts")

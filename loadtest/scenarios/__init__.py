@@ -1,0 +1,35 @@
+"""Every benchmark, by name. A scenario is a coroutine that takes a `Rig` and reports figures to it."""
+
+from functools import partial
+
+from loadtest.scenarios import backlog, cost, features, growth, lanes, limits, race, recovery, soak
+
+_BY_SUITE = {
+    "race": {name: partial(race.race, name) for name in race.WORKLOADS},
+    "recovery": {
+        "crashes": recovery.crashes,
+        "redis-faults": recovery.redis_faults,
+        "failover": recovery.failover,
+        "postgres-faults": recovery.postgres_faults,
+    },
+    "limits": {"replicas": limits.replicas, "idle": limits.idle},
+    "features": {"schedules": features.schedules, "group": features.group},
+    "lanes": {
+        "lane-fairness": lanes.fairness,
+        "lanes-hanging": lanes.hanging,
+        "lanes-many": lanes.many,
+        "lanes-crowd": lanes.crowd,
+        "plain-queue": cost.plain_queue,
+    },
+    "size": {
+        "cpu": cost.cpu,
+        "growth": growth.tenfold,
+        "unanalysed": growth.unanalysed,
+        "in-flight": growth.in_flight,
+        "backlog": backlog.backlog,
+    },
+}
+
+SCENARIOS = {name: run for suite in _BY_SUITE.values() for name, run in suite.items()}
+SUITES = {name: list(suite) for name, suite in _BY_SUITE.items()} | {"all": list(SCENARIOS)}
+SCENARIOS["soak"] = soak.soak  # As long as the others together, so it runs only when named.

@@ -1,0 +1,150 @@
+-- Hand back what has finished, then lease due tasks: queues in turn, and their lanes in turn.
+-- ARGV:  token, lease_ms,
+--        wanted: the most to lease,
+--        unreserved, small: past `unreserved` of them, only a queue with under `small` in flight is served,
+--        freed: leases whose slots are free, ended: leases that are over,
+--        refunded: leases that sent nothing
+-- Reply: the time in ms, ms until it is worth asking again (-1 if never), the new leases,
+--        and `id:version` for each queue that they are from
+--# include epoch
+--# include ready
+--# include buckets
+--# include slots
+--# include turns
+--# include limits
+local token, lease_ms, wanted = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local unreserved, small = tonumber(ARGV[4]), tonumber(ARGV[5])
+local freed, ended, refunded = ARGV[6], ARGV[7], ARGV[8]
+
+local PROMOTED_AT_ONCE, VISITS_PER_PROMOTION = 1000, 500
+local RESERVE_WAIT_US = 50000
+local claimed, stamps = {}, {}
+
+local function hand_back()
+  for queue, by_lane in pairs(slots_of(freed)) do
+    local unparked = {}
+    for lane, held in pairs(by_lane) do
+      call_with(held, "SREM", key(queue, "sending:" .. lane))
+      if lane ~= WHOLE_QUEUE then
+        local size = #unparked
+        unparked[size + 1], unparked[size + 2] = now_us, lane
+      end
+    end
+    call_with(unparked, "ZADD", key(queue, "lanes"), "XX", "LT")
+    redis.call("ZADD", turns, "LT", now_us, queue)
+  end
+  local over = {}
+  for lease in lines(ended) do
+    over[#over + 1] = lease
+  end
+  call_with(over, "ZREM", leases)
+  for queue, lane in string.gmatch(refunded, "%S+ %S+ (%S+) ([^\n]*)\n") do
+    refund_token(key(queue, "bucket:" .. WHOLE_QUEUE))
+    refund_token(key(queue, "bucket:" .. lane))
+  end
+end
+
+-- Move delayed tasks that have come due into their lanes. Reply: when the next one is due.
+local function promote(queue)
+  local delayed = key(queue, "delayed")
+  local soonest = first_score(delayed)
+  if soonest and soonest <= now_ms and visits_left > 0 then
+    local count = math.min(redis.call("ZCOUNT", delayed, "-inf", now_ms), PROMOTED_AT_ONCE)
+    local due, ranked_by_lane = redis.call("ZRANGE", delayed, 0, count - 1, "WITHSCORES"), {}
+    for index = 1, #due, 2 do
+      local id, priority, lane = string.match(due[index], "^(%S+) (%S+) (.*)$")
+      append(ranked_by_lane, lane, rank(due[index + 1], priority), id)
+    end
+    make_ready(queue, ranked_by_lane)
+    redis.call("ZREMRANGEBYRANK", delayed, 0, count - 1)
+    visits_left = visits_left - VISITS_PER_PROMOTION * count / PROMOTED_AT_ONCE
+    soonest = first_score(delayed)
+  end
+  return soonest and soonest * 1000 or PARKED
+end
+
+local function lease_from_lane(queue, lane, most)
+  local ready = key(queue, "ready:" .. lane)
+  local ids = redis.call("ZRANGE", ready, 0, most) -- One more, to see whether any will be left.
+  local count, first = math.min(#ids, most), #claimed + 1
+  local ending = " " .. token .. " " .. queue .. " " .. lane
+  for index = 1, count do
+    claimed[first + index - 1] = ids[index] .. ending
+  end
+  if count > 0 then
+    redis.call("ZREMRANGEBYRANK", ready, 0, count - 1)
+    if lane ~= NO_LANE then
+      redis.call("SADD", key(queue, "sending:" .. lane), unpack(claimed, first))
+    end
+  end
+  return count, #ids > most and AGAIN or nil
+end
+
+local function visit_queue(queue, share)
+  local settings = redis.call("HGET", queues, queue)
+  local version, concurrency, rate, lane_concurrency, lane_rate =
+    string.match(settings or "", "(%S+) (%S+) (%S+) (%S+) (%S+)")
+  if not version or concurrency == "0" then
+    return 0, nil -- New settings bring it back.
+  end
+  lane_concurrency, lane_rate = tonumber(lane_concurrency), tonumber(lane_rate)
+  local lanes, gates, next_due_us = key(queue, "lanes"), key(queue, "gates"), promote(queue)
+  local has_gates = redis.call("EXISTS", gates) == 1
+
+  local function gate_of(lane)
+    return has_gates and redis.call("HGET", gates, lane)
+  end
+
+  local function visit_lane(lane, lane_share)
+    if lane == NO_LANE then
+      return lease_from_lane(queue, lane, lane_share)
+    end
+    return within_limits(queue, lane, gate_of(lane), lane_concurrency, lane_rate, lane_share, function(most)
+      return lease_from_lane(queue, lane, most)
+    end)
+  end
+
+  local function visit_lanes(most, held)
+    most = math.min(most, math.max(unreserved - #claimed, small - held))
+    if most <= 0 then
+      return 0, now_us + RESERVE_WAIT_US
+    end
+    local first = #claimed + 1
+    local taken = take_turns(lanes, most, visit_lane)
+    if taken > 0 then
+      redis.call("SADD", key(queue, "sending:" .. WHOLE_QUEUE), unpack(claimed, first))
+      stamps[#stamps + 1] = queue .. ":" .. version
+    end
+    local turn = math.min(first_score(lanes) or PARKED, next_due_us)
+    return taken, turn <= tick_us and AGAIN or turn
+  end
+
+  local taken, turn =
+    within_limits(queue, WHOLE_QUEUE, gate_of(WHOLE_QUEUE), tonumber(concurrency), tonumber(rate), share, visit_lanes)
+  if next_due_us <= now_us then
+    return taken, AGAIN -- Other lanes' tasks may lie behind the ones just promoted.
+  end
+  return taken, turn ~= PARKED and turn or nil
+end
+
+go_on_when_full()
+hand_back()
+
+local marker = redis.call("HMGET", epoch, "loaded", "opens_at")
+if not marker[1] then
+  return { now_ms, -1, "", "" }
+elseif tonumber(marker[2]) > now_ms then
+  return { now_ms, marker[2] - now_ms, "", "" }
+end
+
+take_turns(turns, wanted, visit_queue)
+
+local lapses_at, scored = string.format("%.0f", now_ms + lease_ms), {}
+for index, lease in ipairs(claimed) do
+  scored[2 * index - 1], scored[2 * index] = lapses_at, lease
+end
+call_with(scored, "ZADD", leases)
+
+local next_turn = first_score(turns)
+local wait_ms = next_turn and math.max(0, math.ceil((next_turn - tick_us) / 1000)) or -1
+return { now_ms, wait_ms, table.concat(claimed, "\n"), table.concat(stamps, " ") }

@@ -1,0 +1,82 @@
+-- Take queues' settings, unless newer ones are here, and add their tasks or move them earlier.
+-- ARGV:  "insist" or "ask", then for each queue: its id, its settings, and lines of `run_at id priority lane`
+-- Reply: the queues whose tasks were refused for want of memory, which only "ask" allows. Safe to repeat.
+--# include epoch
+--# include ready
+local LONG_LINE = 1000
+
+local full = false
+if ARGV[1] == "ask" then
+  local reply = redis.pcall("SET", epoch .. ":probe", "")
+  full = type(reply) == "table" and reply.err ~= nil
+end
+go_on_when_full()
+
+local function version_of(settings)
+  return tonumber(string.match(settings, "%S+"))
+end
+
+-- Reply: whether they replaced older settings.
+local function configure(queue, settings)
+  local known = redis.call("HGET", queues, queue)
+  if known and version_of(known) >= version_of(settings) then
+    return false
+  end
+  redis.call("HSET", queues, queue, settings)
+  local lanes, unparked = key(queue, "lanes"), {}
+  for index, lane in ipairs(redis.call("ZRANGEBYSCORE", lanes, now_us, "+inf")) do
+    unparked[2 * index - 1], unparked[2 * index] = now_us, lane
+  end
+  call_with(unparked, "ZADD", lanes)
+  return known and true
+end
+
+-- A short line is let in even when Redis is full, so that one backlog does not stop every queue.
+local function is_long(line)
+  return full and redis.call("ZCARD", line) >= LONG_LINE
+end
+
+-- Reply: the soonest due time, and whether it was refused.
+local function add(queue, entries)
+  local ranked_by_lane, delayed, soonest = {}, {}, math.huge
+  for run_at, entry, id, priority, lane in string.gmatch(entries, "(%S+) ((%S+) (%S+) ([^\n]*))\n") do
+    local due = tonumber(run_at)
+    if due <= now_ms then
+      append(ranked_by_lane, lane, rank(run_at, priority), id)
+    else
+      local size = #delayed
+      delayed[size + 1], delayed[size + 2] = run_at, entry
+    end
+    soonest = math.min(soonest, due)
+  end
+  if #delayed > 0 and is_long(key(queue, "delayed")) then
+    delayed, soonest = nil, now_ms
+  end
+  local refused = not delayed
+  for lane in pairs(ranked_by_lane) do
+    if full and (is_long(key(queue, "lanes")) or is_long(key(queue, "ready:" .. lane))) then
+      ranked_by_lane[lane], refused = nil, true
+    end
+  end
+  make_ready(queue, ranked_by_lane)
+  call_with(delayed or {}, "ZADD", key(queue, "delayed"), "LT")
+  return soonest, refused
+end
+
+local refused_queues, moved = {}, 0
+for index = 2, #ARGV, 3 do
+  local queue = ARGV[index]
+  local changed = configure(queue, ARGV[index + 1])
+  local soonest, refused = add(queue, ARGV[index + 2])
+  if refused then
+    refused_queues[#refused_queues + 1] = queue
+  end
+  if changed or soonest < math.huge then
+    local turn = changed and now_us or math.max(now_us, soonest * 1000)
+    moved = moved + redis.call("ZADD", turns, "LT", "CH", turn, queue)
+  end
+end
+if moved > 0 then
+  wake_dispatchers()
+end
+return refused_queues

@@ -1,0 +1,16 @@
+-- Set or lift gates, and give their lanes a turn.
+-- ARGV:  for each gate: queue, lane, and `opens_at concurrency rate`, or "" to lift it
+--# include epoch
+go_on_when_full()
+
+for index = 1, #ARGV, 3 do
+  local queue, lane, gate = ARGV[index], ARGV[index + 1], ARGV[index + 2]
+  if gate == "" then
+    redis.call("HDEL", key(queue, "gates"), lane)
+  else
+    redis.call("HSET", key(queue, "gates"), lane, gate)
+  end
+  redis.call("ZADD", key(queue, "lanes"), "XX", "LT", now_us, lane)
+  redis.call("ZADD", turns, "LT", now_us, queue)
+end
+wake_dispatchers()

@@ -1,0 +1,1 @@
+"""The outbound layer on its own, against servers on loopback."""

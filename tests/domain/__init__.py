@@ -1,0 +1,1 @@
+"""Pure policy: tables, and seeded property tests."""

@@ -1,0 +1,1 @@
+"""What requests may look like, and how replies are spelled."""

@@ -1,0 +1,1 @@
+"""All of Redis: connecting, the scripts in `lua/`, and a typed call for each."""

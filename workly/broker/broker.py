@@ -1,0 +1,159 @@
+"""One typed call for each script. Every failure is a `BrokerDown`, after which the script may have run."""
+
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from redis import exceptions
+
+from workly.broker import encoding, scripts
+from workly.broker.connection import Client
+from workly.broker.encoding import Lease, lines
+from workly.domain.clock import Clock
+from workly.domain.errors import Unavailable
+from workly.domain.gates import Gate
+from workly.domain.ids import random_token
+from workly.domain.queues import Queue
+from workly.domain.tasks import Entry, Task
+
+LEASE_MS = 6000
+REDIS_FAILURES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
+
+Offers = Mapping[Queue, Sequence[Entry | Task]]
+
+
+class BrokerDown(Unavailable):
+    pass
+
+
+class BrokerRefused(BrokerDown):
+    """Redis answered, and does not accept our user or password."""
+
+
+class Status(NamedTuple):
+    has_epoch: bool
+    run_id: str
+    eviction_policy: str
+    version: tuple[int, ...]
+
+
+class Demand(NamedTuple):
+    """How much a dispatcher can take. Beyond `unreserved`, only queues with under `small` in flight get any."""
+
+    wanted: int
+    unreserved: int
+    small: int
+
+
+class Claim(NamedTuple):
+    epoch: str
+    token: str
+    now_ms: int
+    wait_ms: int | None  # Until it is worth asking again; None if only an offer can bring work.
+    leases: list[Lease]
+    stamps: list[str]
+
+
+class Broker:
+    """The scripts, under one epoch. An epoch of None is a Redis that cannot be used now."""
+
+    def __init__(self, client: Client, installation: str, epoch: str | None = None) -> None:
+        self.client, self.installation, self.epoch = client, installation, epoch
+        self._marker = self.name_of(str(epoch))
+
+    def at(self, epoch: str | None) -> "Broker":
+        return Broker(self.client, self.installation, epoch)
+
+    def name_of(self, key_or_channel: str) -> str:
+        # The braces keep every key on one node of a cluster.
+        return f"workly:{{{self.installation}}}:{key_or_channel}"
+
+    async def offer(self, offers: Offers, *, insist: bool = False) -> set[int]:
+        """Return the queues for which Redis had no room. Insist for tasks that were there a moment ago."""
+        words: list[str | int] = ["insist" if insist else "ask"]
+        for queue, entries in offers.items():
+            words += queue.id, encoding.queue_text(queue), encoding.entries_text(entries)
+        return set(map(int, await self._run("offer", *words))) if offers else set()
+
+    async def withdraw(self, entries: Sequence[Entry]) -> None:
+        if entries:
+            await self._run("withdraw", encoding.places_text(entries))
+
+    async def set_gates(self, gates: Iterable[Gate]) -> None:
+        words = [word for gate in gates for word in (gate.queue_id, gate.lane, encoding.gate_text(gate))]
+        await self._run("set_gates", *words)
+
+    async def drop_queue(self, queue_id: int) -> None:
+        while await self._run("drop_queue", queue_id):
+            pass
+
+    async def claim(
+        self,
+        demand: Demand,
+        freed: Collection[Lease] = (),
+        ended: Collection[Lease] = (),
+        refunded: Collection[Lease] = (),
+    ) -> Claim:
+        token = random_token()
+        now_ms, wait_ms, leases, stamps = await self._run(
+            "claim", token, LEASE_MS, *demand, lines(freed), lines(ended), lines(refunded)
+        )
+        wait = None if wait_ms < 0 else wait_ms
+        return Claim(str(self.epoch), token, now_ms, wait, leases.split("\n") if leases else [], stamps.split())
+
+    async def renew(self, sending: Collection[Lease], recording: Collection[Lease]) -> None:
+        await self._run("renew", LEASE_MS, lines(sending), lines(recording))
+
+    async def adopt(self, leases: Collection[Lease]) -> None:
+        if leases:
+            await self._run("adopt", LEASE_MS, lines(leases))
+
+    async def reap(self, most: int) -> list[Lease]:
+        return list(await self._run("reap", LEASE_MS, most))
+
+    async def begin_epoch(self, wait_ms: int) -> None:
+        await self._run("begin_epoch", wait_ms)
+
+    async def open_epoch(self) -> None:
+        await self._run("open_epoch")
+
+    async def end_epoch(self) -> None:
+        await self.call("UNLINK", self._marker)
+
+    async def sweep(self, cursor: int) -> int:
+        return int(await self._run("sweep", cursor))
+
+    async def status(self, clock: Clock, *, embedded: bool) -> Status:
+        """Also sets the clock by Redis's. fakeredis has no INFO, and is new with each process."""
+        asked_at = time.time()
+        has_epoch, seconds, microseconds, text = await self._run("status", *(() if embedded else ("server", "memory")))
+        clock.align(int(seconds) * 1000 + int(microseconds) / 1000, asked_at, time.time())
+        info = dict(line.split(":", 1) for line in text.splitlines() if ":" in line)
+        version = tuple(map(int, info.get("redis_version", "7.0").split(".")[:2]))
+        return Status(bool(has_epoch), info.get("run_id", ""), info.get("maxmemory_policy", "noeviction"), version)
+
+    async def _run(self, name: str, *words: object) -> Any:
+        if self.epoch is None:
+            raise BrokerDown("Redis is not in use at the moment.")
+        script = scripts.load(name)
+        try:
+            return await self.call("EVALSHA", script.sha, 1, self._marker, *words)
+        except BrokerDown as error:
+            if not isinstance(error.__cause__, exceptions.NoScriptError):
+                raise
+        return await self.call("EVAL", script.source, 1, self._marker, *words)
+
+    async def call(self, *words: Any) -> Any:
+        try:
+            return await self.client.execute_command(*words)  # type: ignore[no-untyped-call]
+        except REDIS_FAILURES as error:
+            raise (BrokerRefused if _is_refusal(error) else BrokerDown)(f"Redis: {error}") from error
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    """Cluster and Sentinel wrap the first error, and a script reports a forbidden command only in words."""
+    return error is not None and (
+        isinstance(error, exceptions.AuthenticationError | exceptions.NoPermissionError)
+        or any(words in str(error) for words in ("AuthenticationError", "can't run this command", "ACL failure"))
+        or _is_refusal(error.__cause__)
+    )

@@ -1,0 +1,75 @@
+"""From WORKLY_REDIS_URL to a client: one server, Sentinel, Cluster, or fakeredis when there is no URL."""
+
+from typing import Any
+
+from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster, Sentinel
+from redis.asyncio.cluster import ClusterNode
+from redis.asyncio.connection import Connection, SSLConnection
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from workly.domain.addresses import Address, parse_address
+from workly.domain.errors import StartupError
+
+Client = Redis | RedisCluster
+
+TIMEOUT_SECONDS = 2
+_SETTING = "WORKLY_REDIS_URL"
+_DEFAULT_PORTS = {
+    f"{scheme}{layout}": port
+    for layout, port in (("", 6379), ("+sentinel", 26379), ("+cluster", 6379))
+    for scheme in ("redis", "rediss")
+}
+_TLS_OPTIONS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs")
+
+
+def redis_address(url: str) -> Address:
+    address = parse_address(_SETTING, url, _DEFAULT_PORTS)
+    if not address.hosts:
+        raise StartupError(f"{_SETTING}: names no host")
+    return address
+
+
+def embedded_client() -> Client:
+    from fakeredis import FakeAsyncRedis, FakeServer
+
+    return FakeAsyncRedis(server=FakeServer(), decode_responses=True)
+
+
+def connect(address: Address) -> Client:
+    """Nothing is sent until the first command."""
+    scheme, _, layout = address.scheme.partition("+")
+    tls = {name: address.options[name] for name in _TLS_OPTIONS if name in address.options}
+    options: dict[str, Any] = {
+        "decode_responses": True,
+        "socket_timeout": TIMEOUT_SECONDS,
+        "socket_connect_timeout": TIMEOUT_SECONDS,
+        # A script whose reply was lost may have run, and only its caller knows if it can be repeated.
+        "retry": Retry(NoBackoff(), 0),
+        **({"ssl": True, **tls} if scheme == "rediss" else {}),
+    }
+    login: dict[str, Any] = {"username": address.user, "password": address.password}
+
+    if layout == "cluster":
+        nodes = [ClusterNode(host, port) for host, port in address.hosts]
+        return RedisCluster(startup_nodes=nodes, require_full_coverage=False, **options, **login)
+    if layout == "sentinel":
+        master, _, database = address.path.partition("/")
+        if not master:
+            raise StartupError(f"{_SETTING}: expected {address.scheme}://HOST:PORT,HOST:PORT/MASTER")
+        own_login = {name: address.options.get(f"sentinel_{name}") for name in login}
+        sentinel = Sentinel(address.hosts, sentinel_kwargs=options | own_login)  # type: ignore[no-untyped-call]
+        client: Redis = sentinel.master_for(master, db=_database_number(database), **options, **login)
+        return client
+    host, port = address.hosts[0]
+    kind = SSLConnection if options.pop("ssl", False) else Connection
+    database_number = _database_number(address.path or address.options.get("db", ""))
+    return Redis.from_pool(
+        BlockingConnectionPool(connection_class=kind, host=host, port=port, db=database_number, **options, **login)
+    )
+
+
+def _database_number(text: str) -> int:
+    if text and not text.isdecimal():
+        raise StartupError(f"{_SETTING}: the database must be a number")
+    return int(text or 0)

@@ -1,0 +1,52 @@
+"""How queues, gates, tasks and leases are spelt for the scripts. lua/README.md has the formats."""
+
+from collections.abc import Collection, Iterable
+
+from workly.domain.gates import Gate
+from workly.domain.queues import Queue
+from workly.domain.tasks import Entry, Task
+
+# `id token queue lane`: one claim's hold on one task.
+Lease = str
+
+_UNSET = "-"
+
+
+def lease_of(task_id: str, token: str, queue_id: int, lane: str) -> Lease:
+    return f"{task_id} {token} {queue_id} {lane}"
+
+
+def task_id_of(lease: Lease) -> str:
+    return lease.partition(" ")[0]
+
+
+def queue_id_of(lease: Lease) -> int:
+    return int(lease.split(" ", 3)[2])
+
+
+def lines(items: Collection[str]) -> str:
+    return "\n".join(items) + "\n" if items else ""
+
+
+def queue_text(queue: Queue) -> str:
+    concurrency = 0 if queue.paused else queue.settings.max_concurrency
+    rate, lane_rate = queue.settings.rate_per_second or _UNSET, queue.lanes.rate_per_second or _UNSET
+    return f"{queue.version} {concurrency} {rate} {queue.lane_concurrency} {lane_rate}"
+
+
+def gate_text(gate: Gate) -> str:
+    """Empty if the gate holds nothing back."""
+    if not gate.has_settings and not gate.held_until:
+        return ""
+    # While it is auto-paused, the one task that may go is the probe.
+    concurrency = 0 if gate.paused else 1 if gate.auto_paused_since else gate.max_concurrency or _UNSET
+    return f"{gate.closed_until} {concurrency} {gate.rate_per_second or _UNSET}"
+
+
+def entries_text(entries: Iterable[Entry | Task]) -> str:
+    # Times before 1970 count as 1970, or they could outweigh a priority.
+    return "".join([f"{e.run_at if e.run_at > 0 else 0} {e.id} {e.priority} {e.lane}\n" for e in entries])
+
+
+def places_text(entries: Iterable[Entry]) -> str:
+    return "".join([f"{e.queue_id} {e.id} {e.priority} {e.lane}\n" for e in entries])

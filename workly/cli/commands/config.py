@@ -1,0 +1,73 @@
+"""The commands for workly.yaml. They import its checks when run, since those are the server's own."""
+
+from pathlib import Path
+
+import click
+
+from workly.cli.connection import Connection, with_server
+from workly.cli.options import yes_option
+from workly.cli.output import confirm, note, say
+from workly.cli.parsing import Command
+from workly.cli.text import counted
+
+file_option = click.option(
+    "-f", "--file", type=click.Path(readable=False), default="workly.yaml", help="The file [workly.yaml]."
+)
+
+
+@click.command(cls=Command)
+@file_option
+def validate(file: str) -> None:
+    """Check workly.yaml, without a server."""
+    from workly.cli.config.loading import load
+
+    config = load(file)
+    queues, schedules = len(config.queues or ()), len(config.schedules or ())
+    say(f"{file} is valid: {counted(queues, 'queue')}, {counted(schedules, 'schedule')}.")
+
+
+@click.command(cls=Command)
+@file_option
+@with_server
+def plan(server: Connection, file: str) -> None:
+    """Show what deploy would change."""
+    from workly.cli.config.loading import load
+    from workly.cli.config.planning import Plan
+
+    Plan(load(file), server).show()
+
+
+@click.command(cls=Command)
+@file_option
+@yes_option
+@with_server
+def deploy(server: Connection, file: str, yes: bool) -> None:
+    """Make the server's queues and schedules match workly.yaml.
+
+    It shows the plan and asks first. It deletes nothing unless the file says `prune: true`, and it
+    never pauses or resumes.
+    """
+    from workly.cli.config.loading import load
+    from workly.cli.config.planning import deploy
+
+    deploy(load(file), server, yes=yes)
+
+
+@click.command(cls=Command)
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="A file to write.")
+@yes_option
+@with_server
+def export(server: Connection, output: Path | None, yes: bool) -> None:
+    """Print the server's queues and schedules as workly.yaml."""
+    from workly.cli.config.exporting import export_yaml
+
+    text = export_yaml(server).encode()
+    if output is None:
+        click.echo(text, nl=False)
+        return
+    confirm(f"Replace {output}?", yes or not output.exists())
+    try:
+        output.write_bytes(text)
+    except OSError as error:
+        raise click.ClickException(f"Cannot write {output}: {error.strerror}") from error
+    note(f"Wrote {output}.")

@@ -1,0 +1,95 @@
+"""`workly groups`."""
+
+from typing import Any
+
+import click
+
+import workly
+from workly.cli import options
+from workly.cli.connection import Connection, api_command
+from workly.cli.output import dated, details, relative, table
+from workly.cli.parsing import Group
+from workly.sdk.choices import GroupStatus
+
+
+@click.group(cls=Group)
+def groups() -> None:
+    """Track many tasks as one job."""
+
+
+@groups.command()
+@click.option("--name", help="A label for the group.")
+@click.option("-k", "--idempotency-key", metavar="KEY", help="If a group has this key, print its id instead.")
+@click.option("--callback-url", "--on-complete", metavar="URL", help="Where to POST a summary at the end.")
+@click.option("--callback-queue", metavar="QUEUE", help="The queue that delivers it [_callbacks].")
+@options.header_option("Sent with the callback.")
+@api_command
+def create(
+    server: Connection,
+    callback_url: str | None,
+    callback_queue: str | None,
+    headers: dict[str, str] | None,
+    **fields: Any,
+) -> None:
+    """Open a group, and print its id.
+
+    Add tasks with `tasks enqueue --group ID`, then close it.
+    """
+    if callback_url:
+        fields["on_complete"] = options.given(
+            {"url": callback_url, "queue": callback_queue, "headers": headers}
+        )
+    elif callback_queue or headers:
+        raise click.UsageError("--callback-queue and --header go with --callback-url")
+    group = server.groups.create(**fields)
+    server.show(group, group.id)
+
+
+@groups.command()
+@click.option("--name", help="Only groups with this name.")
+@click.option("--status", type=options.one_of(GroupStatus), help="Only groups with this status.")
+@options.page_options
+@api_command
+def ls(server: Connection, **query: Any) -> None:
+    """List groups, newest first."""
+    page = server.groups.list_page(**query)
+    rows = (_summary(group) | {"Created": relative(group.created_at)} for group in page.groups)
+    server.show(page, lambda _: table(rows, if_empty="No groups match.", next_cursor=page.next_cursor))
+
+
+@groups.command()
+@click.argument("id")
+@api_command
+def get(server: Connection, id: str) -> None:
+    """Show a group's progress."""
+    server.show(server.groups.get(id), _print_group)
+
+
+@groups.command()
+@click.argument("id")
+@api_command
+def close(server: Connection, id: str) -> None:
+    """Take no more tasks, and complete once those in it have ended."""
+    group = server.groups.close(id)
+    server.show(group, f"Group {id} is closed; its status is {group.status}.")
+
+
+def _summary(group: workly.Group) -> dict[str, object]:
+    progress = f"{group.total - group.remaining}/{group.total}"
+    return {"ID": group.id, "Name": group.name, "Status": group.status, "Progress": progress}
+
+
+def _print_group(group: workly.Group) -> None:
+    counts = (f"{getattr(group, kind)} {kind}" for kind in ("succeeded", "failed", "cancelled", "remaining"))
+    details(
+        {
+            **_summary(group),
+            "Tasks": ", ".join(counts),
+            "Idempotency key": group.idempotency_key,
+            "Callback": group.on_complete and f"{group.on_complete.url} through {group.on_complete.queue}",
+            "Callback task": group.callback_task_id,
+            "Created": dated(group.created_at),
+            "Closed": dated(group.closed_at),
+            "Finished": dated(group.finished_at),
+        }
+    )

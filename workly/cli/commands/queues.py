@@ -1,0 +1,272 @@
+"""`workly queues`."""
+
+from typing import Any
+
+import click
+
+from workly import Queue, QueueActivity, Series
+from workly.cli import options, views
+from workly.cli.connection import Connection, api_command
+from workly.cli.durations import show_duration
+from workly.cli.options import duration_option, given, number_option
+from workly.cli.output import confirm, dated, details, local_time, relative, table
+from workly.cli.parsing import Group
+from workly.cli.text import counted
+from workly.sdk.choices import ActivityRange
+
+# A flag for a nested setting is named by its path, with two underscores between the steps.
+settings_options = options.combined(
+    options.retry_options,
+    options.limit_options,
+    click.option(
+        "--auto-pause-after", "auto_pause__after_failures", type=int, help="Pause after this many failures."
+    ),
+    click.option(
+        "--standard-webhooks/--no-standard-webhooks", default=None, help="Also sign as Standard Webhooks."
+    ),
+    click.option("--lane-concurrency", "lanes__max_concurrency", type=int, help="For each lane."),
+    number_option("--lane-rate", "lanes__rate_per_second", help="For each lane."),
+    click.option(
+        "--lane-auto-pause-after", "lanes__auto_pause__after_failures", type=int, help="For each lane."
+    ),
+    click.option(
+        "--lanes-by-host/--no-lanes-by-host",
+        "lanes__by_host",
+        default=None,
+        help="A task with no lane takes its URL's host.",
+    ),
+    click.option(
+        "--lanes-ordered/--no-lanes-ordered",
+        "lanes__ordered",
+        default=None,
+        help="One task at a time per lane, in order.",
+    ),
+)
+
+bulk_options = options.combined(
+    options.task_filter_options,
+    click.option("--status", "last_status", type=int, help="Only tasks whose last HTTP status was this."),
+    click.option("--dry-run", is_flag=True, help="Count the tasks that match, and change nothing."),
+)
+
+
+@click.group(cls=Group)
+def queues() -> None:
+    """Configure, inspect and pause queues."""
+
+
+@queues.command()
+@api_command
+def ls(server: Connection) -> None:
+    """List the queues and their backlogs."""
+    empty = "There are no queues yet. The first task for one creates it."
+    server.show(server.queues.list(), lambda found: table(map(views.backlog_row, found), if_empty=empty))
+
+
+@queues.command()
+@click.argument("name")
+@api_command
+def get(server: Connection, name: str) -> None:
+    """Show a queue's settings and backlog."""
+    server.show(server.queues.get(name), _print_queue)
+
+
+@queues.command()
+@click.argument("name")
+@settings_options
+@api_command
+def put(server: Connection, name: str, **flags: Any) -> None:
+    """Create a queue, or replace its settings.
+
+    Settings that you leave out go back to their defaults; `patch` keeps them.
+    """
+    server.show(server.queues.put(name, **_nested(given(flags))), _print_queue)
+
+
+@queues.command()
+@click.argument("name")
+@settings_options
+@click.option(
+    "--reset",
+    multiple=True,
+    metavar="SETTING",
+    help="Put a setting, such as rate_per_second or lanes.auto_pause, back to its default. Can be repeated.",
+)
+@api_command
+def patch(server: Connection, name: str, reset: tuple[str, ...], **flags: Any) -> None:
+    """Change some of a queue's settings, and keep the others."""
+    changes = given(flags)
+    for setting in reset:
+        path = setting.replace(".", "__")
+        if not _at_or_below(path, flags):
+            raise click.BadParameter(f"{setting!r} is not a setting", param_hint="--reset")
+        if _at_or_below(path, given(flags)):
+            raise click.UsageError(f"{setting} is both set and reset")
+        changes[path] = None
+    if not changes:
+        raise click.UsageError("Name a setting to change")
+    server.show(server.queues.patch(name, **_nested(changes)), _print_queue)
+
+
+@queues.command()
+@click.argument("name")
+@api_command
+def pause(server: Connection, name: str) -> None:
+    """Start no more attempts. Enqueuing still works."""
+    server.show(server.queues.pause(name), f"Queue {name} paused.")
+
+
+@queues.command()
+@click.argument("name")
+@api_command
+def resume(server: Connection, name: str) -> None:
+    """End a pause or an auto-pause."""
+    server.show(server.queues.resume(name), f"Queue {name} resumed.")
+
+
+@queues.command()
+@click.argument("name")
+@click.option("--limit", type=int, help="How many errors to show, at most 50 [10].")
+@api_command
+def failures(server: Connection, name: str, limit: int | None) -> None:
+    """Count a queue's failed tasks by error."""
+    groups = server.queues.failures(name, limit=limit)
+    rows = (
+        {
+            "Tasks": group.count,
+            "Error": group.error,
+            "Last failed": relative(group.last_failed_at),
+            "Latest task": group.latest_task_id,
+        }
+        for group in groups
+    )
+    server.show(groups, lambda _: table(rows, if_empty=f"Queue {name} has no failed tasks."))
+
+
+@queues.command()
+@click.argument("name")
+@options.time_option("--since", help="When to count from [seven days ago].")
+@api_command
+def activity(server: Connection, name: str, **query: Any) -> None:
+    """Count the tasks that have ended."""
+    server.show(server.queues.activity(name, **query), _print_activity)
+
+
+@queues.command()
+@click.argument("name")
+@click.option("--range", type=options.one_of(ActivityRange), help="How far back to look [24h].")
+@api_command
+def series(server: Connection, name: str, **query: Any) -> None:
+    """Show counts and durations over time."""
+    server.show(server.queues.series(name, **query), _print_series)
+
+
+@queues.command("retry-failed")
+@click.argument("name")
+@bulk_options
+@duration_option("--spread", "spread_seconds", help="Spread the replay evenly over this long.")
+@api_command
+def retry_failed(server: Connection, name: str, dry_run: bool, **flags: Any) -> None:
+    """Replay a queue's failed tasks, or those that match."""
+    if dry_run or given(flags).keys() - {"last_error"}:
+        count = server.queues.retry_tasks(name, dry_run=dry_run, **given(flags))
+        tasks = count.matched if dry_run else count.retried
+    else:  # The older route, which the reference has too.
+        tasks = server.queues.retry_failed(name, last_error=flags["last_error"])
+    server.show(tasks, f"{'Would retry' if dry_run else 'Retried'} {counted(tasks, 'task')}.")
+
+
+@queues.command("cancel-pending")
+@click.argument("name")
+@bulk_options
+@options.yes_option
+@api_command
+def cancel_pending(server: Connection, name: str, dry_run: bool, yes: bool, **flags: Any) -> None:
+    """Cancel a queue's pending tasks, or those that match."""
+    matching = given(flags)
+    confirm(f"Cancel every {'matching ' if matching else ''}pending task in queue {name}?", yes or dry_run)
+    if dry_run or matching:
+        count = server.queues.cancel_tasks(name, dry_run=dry_run, **matching)
+        tasks = count.matched if dry_run else count.cancelled
+    else:
+        tasks = server.queues.cancel_pending(name)
+    server.show(tasks, f"{'Would cancel' if dry_run else 'Cancelled'} {counted(tasks, 'task')}.")
+
+
+@queues.command()
+@click.argument("name")
+@options.yes_option
+@api_command
+def delete(server: Connection, name: str, yes: bool) -> None:
+    """Delete a queue with all its tasks."""
+    confirm(f"Delete queue {name} and all its tasks?", yes)
+    server.show(server.queues.delete(name), f"Queue {name} deleted.")
+
+
+def _at_or_below(path: str, flags: dict[str, Any]) -> bool:
+    return any(f"{flag}__".startswith(f"{path}__") for flag in flags)
+
+
+def _nested(flags: dict[str, Any]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    # Longest first, so that resetting a whole setting overrides resetting a part of it.
+    for flag in sorted(flags, key=len, reverse=True):
+        *parents, last = flag.split("__")
+        place = settings
+        for parent in parents:
+            place = place.setdefault(parent, {})
+        place[last] = flags[flag]
+    return settings
+
+
+def _print_queue(queue: Queue) -> None:
+    facts = {
+        "Name": queue.name,
+        "Status": views.status(queue),
+        **views.auto_pause_facts(queue),
+        **views.retry_facts(queue),
+        "Rate": views.rate(queue) or "no limit",
+        "Max concurrency": queue.max_concurrency,
+        "Auto-pause after": queue.auto_pause and counted(queue.auto_pause.after_failures, "failure"),
+        "Standard Webhooks": queue.standard_webhooks or None,
+    }
+    if lanes := queue.lanes:
+        facts |= {
+            "Lanes by host": lanes.by_host or None,
+            "Lanes ordered": lanes.ordered or None,
+            "Lane rate": views.rate(lanes),
+            "Lane concurrency": lanes.max_concurrency,
+            "Lane auto-pause after": lanes.auto_pause and counted(lanes.auto_pause.after_failures, "failure"),
+        }
+    details(facts | views.backlog(queue))
+
+
+def _durations(p50_ms: float | None, p95_ms: float | None) -> dict[str, object]:
+    spans = {"Median": p50_ms, "95th percentile": p95_ms}
+    return {label: None if ms is None else show_duration(ms / 1000) for label, ms in spans.items()}
+
+
+def _print_activity(ended: QueueActivity) -> None:
+    details(
+        {
+            "Since": dated(ended.since),
+            "Succeeded": ended.succeeded,
+            "Failed": ended.failed,
+            "Cancelled": ended.cancelled,
+            **_durations(ended.p50_duration_ms, ended.p95_duration_ms),
+        }
+    )
+
+
+def _print_series(series: Series) -> None:
+    rows = (
+        {
+            "From": local_time(bucket.start),
+            "Created": bucket.created,
+            "Succeeded": bucket.succeeded,
+            "Failed": bucket.failed,
+            **_durations(bucket.p50_duration_ms, bucket.p95_duration_ms),
+        }
+        for bucket in series.buckets
+    )
+    table(rows, if_empty="Nothing yet.")

@@ -1,0 +1,138 @@
+"""`workly schedules`."""
+
+from typing import Any
+
+import click
+
+from workly import Schedule
+from workly.cli import options, views
+from workly.cli.commands.runs import print_runs, state_option
+from workly.cli.connection import Connection, api_command
+from workly.cli.output import confirm, dated, details, relative, table
+from workly.cli.parsing import Group
+from workly.sdk.choices import MissedPolicy, OverlapPolicy
+
+timezone_option = click.option("--timezone", metavar="ZONE", help="An IANA name, like Europe/Lisbon [UTC].")
+
+
+@click.group(cls=Group)
+def schedules() -> None:
+    """Call URLs by the clock."""
+
+
+@schedules.command()
+@api_command
+def ls(server: Connection) -> None:
+    """List the schedules."""
+    found = server.schedules.list()
+    rows = (
+        {
+            "Name": schedule.name,
+            "Cron": schedule.cron,
+            "Timezone": schedule.timezone,
+            "Next run": "paused" if schedule.paused else relative(schedule.next_run_at),
+            "Last run": schedule.last_run and schedule.last_run.state,
+            "URL": schedule.url,
+        }
+        for schedule in found
+    )
+    server.show(found, lambda _: table(rows, if_empty="There are no schedules yet."))
+
+
+@schedules.command()
+@click.argument("name")
+@api_command
+def get(server: Connection, name: str) -> None:
+    """Show a schedule and its next runs."""
+    server.show(server.schedules.get(name), _print_schedule)
+
+
+@schedules.command()
+@click.argument("name")
+@click.argument("url")
+@click.option("--cron", required=True, help="Five fields, like '0 3 * * *', or a macro like @hourly.")
+@timezone_option
+@click.option("--overlap", type=options.one_of(OverlapPolicy), help="If a run is still unfinished [skip].")
+@click.option("--missed", type=options.one_of(MissedPolicy), help="If a slot is over a minute late [skip].")
+@options.request_options
+@options.retry_options
+@api_command
+def put(server: Connection, name: str, **fields: Any) -> None:
+    """Create or replace a schedule that calls URL.
+
+    Settings that you leave out go back to their defaults. A pause stays.
+    """
+    server.show(server.schedules.put(name, **fields), _print_schedule)
+
+
+@schedules.command()
+@click.argument("cron")
+@timezone_option
+@api_command
+def preview(server: Connection, cron: str, timezone: str | None) -> None:
+    """Show when a cron expression would fire."""
+    slots = server.schedules.preview_cron(cron, timezone=timezone)
+    server.show(slots, lambda _: details({"Next runs": [dated(slot) for slot in slots.next_runs]}))
+
+
+@schedules.command()
+@click.argument("name")
+@api_command
+def pause(server: Connection, name: str) -> None:
+    """Start no more runs by the clock."""
+    server.show(server.schedules.pause(name), f"Schedule {name} paused.")
+
+
+@schedules.command()
+@click.argument("name")
+@api_command
+def resume(server: Connection, name: str) -> None:
+    """Carry on from the next slot."""
+    server.show(server.schedules.resume(name), f"Schedule {name} resumed.")
+
+
+@schedules.command()
+@click.argument("name")
+@api_command
+def trigger(server: Connection, name: str) -> None:
+    """Start a run now, and print its id."""
+    run = server.schedules.trigger(name)
+    server.show(run, run.id)
+
+
+@schedules.command()
+@click.argument("name")
+@state_option
+@options.page_options
+@api_command
+def runs(server: Connection, name: str, **query: Any) -> None:
+    """List a schedule's runs, newest first."""
+    server.show(server.schedules.runs_page(name, **query), print_runs)
+
+
+@schedules.command()
+@click.argument("name")
+@options.yes_option
+@api_command
+def delete(server: Connection, name: str, yes: bool) -> None:
+    """Delete a schedule with all its runs."""
+    confirm(f"Delete schedule {name} and all its runs?", yes)
+    server.show(server.schedules.delete(name), f"Schedule {name} deleted.")
+
+
+def _print_schedule(schedule: Schedule) -> None:
+    last = schedule.last_run
+    details(
+        {
+            "Name": schedule.name,
+            "Status": views.status(schedule),
+            "Cron": f"{schedule.cron} ({schedule.timezone})",
+            **views.request_facts(schedule),
+            **views.retry_facts(schedule),
+            "Overlap": schedule.overlap,
+            "Missed": schedule.missed,
+            "Last run": last and f"{last.id} {last.state}, {relative(last.scheduled_for)}",
+            "If resumed" if schedule.paused else "Next runs": [dated(slot) for slot in schedule.next_runs],
+        }
+    )
+    views.print_body(schedule)

@@ -1,0 +1,132 @@
+"""`workly tasks`."""
+
+from typing import IO, Any
+
+import click
+
+from workly import Task
+from workly.cli import options
+from workly.cli.commands.attempts import tail
+from workly.cli.commands.work import add_work_commands
+from workly.cli.connection import Connection, api_command
+from workly.cli.durations import show_duration
+from workly.cli.options import duration_option, time_option
+from workly.cli.output import confirm, dated, note, relative, table
+from workly.cli.parsing import Group
+from workly.sdk.choices import SortOrder, TaskSort, TaskState
+
+group_option = click.option("--group", "group_id", metavar="ID", help="An open group to join.")
+
+
+@click.group(cls=Group)
+def tasks() -> None:
+    """Enqueue, inspect, retry and cancel tasks."""
+
+
+@tasks.command()
+@click.argument("queue")
+@click.argument("url")
+@options.request_options
+@duration_option("--delay", "delay_seconds", help="Wait this long before the first attempt.")
+@time_option("--at", "run_at", help="Wait until this time.")
+@click.option("-k", "--idempotency-key", metavar="KEY", help="If a task has this key, add no other.")
+@group_option
+@options.attempt_options
+@click.option("--lane", help="A line within the queue, usually one customer.")
+@click.option("--priority", type=int, help="From -100 to 100. Higher goes first within a lane.")
+@duration_option("--expires-in", "expires_in_seconds", help="Start no attempt after this long.")
+@time_option("--expires-at", help="Start no attempt after this time.")
+@click.option("--debounce-key", metavar="KEY", help="Replace a waiting task that has this key.")
+@api_command
+def enqueue(server: Connection, queue: str, **fields: Any) -> None:
+    """Add a task that calls URL, and print its id."""
+    fields["group_id"] = fields["group_id"] or None  # Scripts pass --group "$GROUP" whether or not it is set.
+    task = server.tasks.enqueue(queue, **fields)
+    if server.last_status == 200 and fields["debounce_key"]:
+        note("This replaced a waiting task with the same debounce key.")
+    elif server.last_status == 200:
+        note("Nothing was added: this task already has that idempotency key.")
+    server.show(task, task.id)
+
+
+@tasks.command("import")
+@click.argument("queue")
+@click.argument("file", type=click.File("rb"))
+@group_option
+@click.option(
+    "--from-line", type=click.IntRange(1), default=1, metavar="N", help="Skip the lines before this."
+)
+@click.option(
+    "--max-payload-bytes",
+    type=click.IntRange(1),
+    default=1024 * 1024,
+    envvar="WORKLY_MAX_PAYLOAD_BYTES",
+    metavar="N",
+    help="The server's limit on a body [WORKLY_MAX_PAYLOAD_BYTES; 1048576].",
+)
+@click.option("--dry-run", is_flag=True, help="Check the file, and enqueue nothing.")
+@api_command
+def import_(server: Connection, queue: str, file: IO[bytes], **flags: Any) -> None:
+    """Enqueue a JSON Lines file, or - for stdin.
+
+    Each line is an object with the API's enqueue fields. If any line is bad, nothing is enqueued.
+    """
+    from workly.cli.importing import import_tasks
+
+    import_tasks(server, queue, file, **flags)
+
+
+@tasks.command()
+@click.option("--queue", help="Only this queue's tasks.")
+@click.option("--state", type=options.one_of(TaskState), help="Only tasks in this state.")
+@click.option("-k", "--idempotency-key", metavar="KEY", help="Only tasks with this key.")
+@options.task_filter_options
+@click.option("--sort", type=options.one_of(TaskSort), help="What to sort by [created_at].")
+@click.option("--order", type=options.one_of(SortOrder), help="Which way [asc for run_at, else desc].")
+@options.page_options
+@api_command
+def ls(server: Connection, **query: Any) -> None:
+    """List tasks, newest first."""
+    page = server.tasks.list_page(**query)
+    has_lanes = any(task.lane for task in page.tasks)
+    rows = (
+        {
+            "ID": task.id,
+            "Queue": task.queue,
+            **({"Lane": task.lane} if has_lanes else {}),
+            "State": task.state,
+            "Attempts": task.attempt_count,
+            "Created": relative(task.created_at),
+            "URL": task.url,
+        }
+        for task in page.tasks
+    )
+    server.show(page, lambda _: table(rows, if_empty="No tasks match.", next_cursor=page.next_cursor))
+
+
+@tasks.command()
+@click.argument("id")
+@options.yes_option
+@api_command
+def delete(server: Connection, id: str, yes: bool) -> None:
+    """Erase a task that has ended, with its payload and attempts."""
+    confirm(f"Erase task {id} for good?", yes)
+    server.show(server.tasks.delete(id), f"Task {id} erased.")
+
+
+def _task_facts(task: Task) -> dict[str, object]:
+    return {
+        "Queue": task.queue,
+        "Lane": task.lane,
+        "Priority": task.priority,
+        "Group": task.group_id,
+        "Idempotency key": task.idempotency_key,
+        "Debounce key": task.debounce_key,
+        "Max attempts": task.max_attempts,
+        "Timeout": task.timeout_seconds and show_duration(task.timeout_seconds),
+        "Expires": dated(task.expires_at),
+    }
+
+
+add_work_commands(tasks, "task", lambda server: server.tasks, _task_facts)
+tasks.add_command(tail)

@@ -1,0 +1,50 @@
+"""The commands that tasks and runs both have."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from workly import Runs, Tasks
+from workly.cli import views
+from workly.cli.connection import Connection, api_command
+from workly.cli.options import duration_option
+
+
+def add_work_commands(
+    group: click.Group,
+    noun: str,
+    resource: Callable[[Connection], Tasks | Runs],
+    own_facts: Callable[[Any], dict[str, object]],
+) -> None:
+    def command(help: str) -> Callable[[Callable[..., None]], click.Command]:
+        return lambda run: group.command(help=help)(click.argument("id")(api_command(run)))
+
+    @command(f"Show a {noun} and its attempts.")
+    def get(server: Connection, id: str) -> None:
+        api = resource(server)
+        server.show(api.get(id), lambda work: views.print_work(work, own_facts(work), api.attempts(id)))
+
+    @command(f"List a {noun}'s attempts.")
+    def attempts(server: Connection, id: str) -> None:
+        server.show(resource(server).attempts(id), views.print_attempts)
+
+    @command("Show the request as it would be sent now, signed.")
+    def delivery(server: Connection, id: str) -> None:
+        server.show(resource(server).delivery(id), views.print_delivery)
+
+    @command(f"Wait for a {noun} to end, and fail unless it succeeded.")
+    @duration_option("--timeout", help="Give up after this long [never].")
+    def wait(server: Connection, id: str, timeout: float | None) -> None:
+        work = resource(server).wait(id, timeout=timeout)
+        server.show(work, work.state)
+        if work.state != "succeeded":
+            raise click.ClickException(f"{id} {work.state}: {work.last_error or ''}".removesuffix(": "))
+
+    @command(f"Make a pending {noun} due now, or replay one that has ended.")
+    def retry(server: Connection, id: str) -> None:
+        server.show(resource(server).retry(id), f"{noun.title()} {id} is due now.")
+
+    @command(f"Make no more attempts at a {noun}.")
+    def cancel(server: Connection, id: str) -> None:
+        server.show(resource(server).cancel(id), f"{noun.title()} {id} cancelled.")

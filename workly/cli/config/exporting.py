@@ -1,0 +1,106 @@
+"""Writing a server's queues and schedules as a workly.yaml that would change nothing there."""
+
+from typing import Any
+
+import msgspec
+import yaml
+from msgspec import Raw
+
+from workly.cli.config import syntax, values
+from workly.cli.config.snapshot import Settings, Snapshot, is_hidden, queue_settings, schedule_settings
+from workly.cli.connection import Connection
+from workly.cli.output import note
+from workly.cli.text import printable
+from workly.domain.queues import CALLBACKS
+from workly.wire.decoding import exact_bytes
+from workly.wire.queues import QueueSettings
+from workly.wire.schedules import Schedule, ScheduleSettings
+
+_TAG = "tag:yaml.org,2002:"
+_IMPLIED_TYPES = {
+    "payload": "application/json",
+    "body": "text/plain; charset=utf-8",
+    "body_base64": "application/octet-stream",
+}
+_SCHEDULE_DEFAULTS = {field.name: field.default for field in msgspec.structs.fields(ScheduleSettings)}
+
+
+def export_yaml(server: Connection) -> str:
+    now = Snapshot(server)
+    queue_defaults = queue_settings(QueueSettings())
+    queues = {name: _without(queue_defaults, queue_settings(queue)) for name, queue in now.queues.items()}
+    if not queues.get(CALLBACKS):
+        queues.pop(CALLBACKS, None)
+    schedules = {name: _schedule(schedule) for name, schedule in now.schedules.items()}
+
+    everything = [*now.queues.items(), *now.schedules.items()]
+    if paused := [name for name, each in everything if each.paused]:  # type: ignore[attr-defined]
+        note(f"workly.yaml holds no pauses. Paused on this server: {', '.join(paused)}")
+    if any("headers" in each or "headers" in each.get("on_complete", ()) for each in schedules.values()):
+        note("The export holds header values. Replace secrets with ${NAME} before you commit it.")
+
+    document = {"version": 1, "queues": queues, "schedules": schedules}
+    text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+    # What is left to escape is inside double quotes, where YAML reads a JSON escape.
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def _schedule(schedule: Schedule) -> Settings:
+    settings = _without(_SCHEDULE_DEFAULTS, schedule_settings(schedule))
+    if any(is_hidden(settings.get(name)) for name in ("url", "headers", "on_complete")):
+        raise ValueError(
+            f"This API key may not see all of schedule {schedule.name}. Export with an admin key."
+        )
+    if schedule.payload and not _fits_yaml(settings.get("payload")):
+        settings.pop("payload", None)
+        settings["body"] = exact_bytes(schedule.payload).decode()
+    implied = next((kind for name, kind in _IMPLIED_TYPES.items() if name in settings), None)
+    settings["headers"] = _without({"Content-Type": implied}, settings["headers"])
+    return _without({"headers": {}}, settings)
+
+
+def _without(defaults: Settings, settings: Settings) -> Settings:
+    return {name: value for name, value in settings.items() if value != defaults.get(name)}
+
+
+def _fits_yaml(payload: Any) -> bool:
+    """A bare null, half a surrogate pair or very deep nesting survives only as the text of a body."""
+    try:
+        encoded = msgspec.json.format(msgspec.json.encode(payload), indent=1)
+    except UnicodeEncodeError:
+        return False
+    return payload is not None and b"\n" + b" " * (syntax.MAX_DEPTH // 2) not in encoded
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes whatever `values` would not read back as the same text."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        if kind is yaml.ScalarNode and implicit[0] and _is_number(value):
+            return f"{_TAG}{'int' if value.lstrip('-').isdigit() else 'float'}"
+        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+
+    def represent_number(self, number: Raw) -> yaml.Node:
+        text = bytes(number).decode()
+        return self.represent_scalar(self.resolve(yaml.ScalarNode, text, (True, False)), text)
+
+    def represent_text(self, text: str) -> yaml.Node:
+        tag = syntax.LITERAL_TAG if values.REFERENCE.search(text) else f"{_TAG}str"
+        lines = text.split("\n")
+        if any(printable(line) != line for line in lines):
+            return self.represent_scalar(tag, text, style='"')
+        return self.represent_scalar(tag, text, style="|" if len(lines) > 1 else None)
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return values.as_number(text) is not None
+    except ValueError:
+        return True
+
+
+_Dumper.add_representer(Raw, _Dumper.represent_number)
+_Dumper.add_representer(str, _Dumper.represent_text)

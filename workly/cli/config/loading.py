@@ -1,0 +1,214 @@
+"""Checking a workly.yaml against the shapes that the server itself uses, and listing every problem."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import click
+import msgspec
+from msgspec import Raw, inspect
+
+from workly.cli.config import syntax, values
+from workly.cli.config.syntax import Mapping, Node, Scalar, Sequence
+from workly.cli.errors import Problems, in_plain_words, unknown_key
+from workly.cli.output import note
+from workly.domain.errors import Invalid
+from workly.domain.queues import CALLBACKS, Kind, check_name
+from workly.wire.decoding import decode
+from workly.wire.queues import QueueSettings
+from workly.wire.schedules import ScheduleSettings
+
+S = TypeVar("S", QueueSettings, ScheduleSettings)
+
+ANY_SIZE = 2**62  # Only the server knows its limit on a body.
+_TOP_KEYS = ("version", "prune", "queues", "schedules")
+# A shape stops at its first fault. To find the next, the field at fault is dropped or, if the shape
+# cannot do without it, given one of these.
+_STAND_INS = {"url": "http://localhost", "cron": "@daily", "after_failures": 1}
+
+
+@dataclass(frozen=True)
+class Declared(Generic[S]):
+    written: dict[str, Any]
+    """Only what the file says: the server fills in its own defaults."""
+    settings: S
+
+
+@dataclass(frozen=True)
+class Config:
+    """A section that the file lacks is None, which `prune` leaves alone."""
+
+    file: str
+    prune: bool
+    queues: dict[str, Declared[QueueSettings]] | None
+    schedules: dict[str, Declared[ScheduleSettings]] | None
+
+
+def load(file: str) -> Config:
+    try:
+        with Path(file).open("rb") as stream:
+            source = stream.read(syntax.MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise click.ClickException(f"Cannot read {file}: {error.strerror}") from error
+    try:
+        root = syntax.parse(source)
+    except syntax.Unreadable as error:
+        raise Problems(f"{file} is invalid:", [f"{file}:{error.line}: {error.reason}"]) from None
+
+    reader = _Reader(file)
+    config = reader.config(root or Mapping(1))
+    for line, name in sorted(reader.defaults_used):
+        note(f"{file}:{line}: ${{{name}}} is unset or empty, so its default is used")
+    if reader.problems:
+        in_order = sorted(reader.problems, key=lambda problem: problem[0])
+        raise Problems(f"{file} is invalid:", [f"{file}:{line}: {text}" for line, text in in_order])
+    return config
+
+
+class _Reader:
+    """Turns nodes into JSON values. A method that meets a problem records it and carries on."""
+
+    def __init__(self, file: str) -> None:
+        self._file = file
+        self.problems: list[tuple[int, str]] = []
+        self.defaults_used: set[tuple[int, str]] = set()
+
+    def config(self, root: Node) -> Config:
+        top = {}
+        for key, line, node in self._members(root, ""):
+            if key in _TOP_KEYS:
+                top[key] = node
+            elif not key.startswith("x-"):
+                self._report(line, key, unknown_key(key, _TOP_KEYS))
+        if isinstance(root, Mapping) and "version" not in top:
+            self._report(root.line, "version", "is required; add `version: 1`")
+        elif top and self._value(top["version"], inspect.IntType(), "version") != Raw("1"):
+            self._report(top["version"].line, "version", "must be 1")
+        return Config(
+            self._file,
+            "prune" in top and self._value(top["prune"], inspect.BoolType(), "prune") is True,
+            self._section(top["queues"], "queue", QueueSettings) if "queues" in top else None,
+            self._section(top["schedules"], "schedule", ScheduleSettings) if "schedules" in top else None,
+        )
+
+    def _section(self, section: Node, kind: Kind, shape: type[S]) -> dict[str, Declared[S]]:
+        declared: dict[str, Declared[S]] = {}
+        described = inspect.type_info(shape)
+        assert isinstance(described, inspect.StructType)
+        for name, line, node in self._members(section, f"{kind}s"):
+            path = _join(f"{kind}s", name)
+            try:
+                check_name(kind, name, allow_callbacks=True)
+            except Invalid as error:
+                self._report(line, path, str(error).removeprefix(f"{kind}: "))
+            written, settings = self._struct(node, described, path, line)
+            if name == CALLBACKS and "auto_pause" in written:
+                self._report(line, path, "this queue calls many hosts, so it cannot have auto_pause")
+            declared[name] = Declared(written, settings)
+        return declared
+
+    def _struct(
+        self, node: Node, shape: inspect.StructType, path: str, line: int
+    ) -> tuple[dict[str, Any], Any]:
+        kinds = {field.name: field.type for field in shape.fields}
+        written: dict[str, Any] = {}
+        lines: dict[str, int] = {}
+        at_fault: set[str] = set()
+        for key, lines[key], member in self._members(node, path):
+            known_problems = len(self.problems)
+            if key not in kinds:
+                self._report(lines[key], _join(path, key), unknown_key(key, kinds))
+            elif (value := self._value(member, kinds[key], _join(path, key))) is not None:
+                written[key] = value
+            if len(self.problems) > known_problems:
+                at_fault.add(key)
+        for field in shape.fields:
+            if field.required and field.name not in written.keys() | at_fault:
+                self._report(line, _join(path, field.name), "is required")
+                at_fault.add(field.name)
+
+        while True:
+            trial = {key: value for key, value in written.items() if key not in at_fault}
+            trial |= {key: _STAND_INS[key] for key in at_fault & _STAND_INS.keys() & kinds.keys()}
+            try:
+                return written, _checked(trial, shape.cls)
+            except (Invalid, ValueError) as error:
+                named, _, reason = str(error).partition(": ")
+            blamed = [key for key in re.findall(r"\w+", named) if key in kinds]
+            if blamed and at_fault.issuperset(blamed):
+                return written, None
+            key = next((key for key in reversed(blamed) if key in lines), "")
+            where = _join(path, key or named)
+            reason = f"{named}: {reason}" if key and len(blamed) > 1 else reason
+            self._report(lines.get(key, line), where, in_plain_words(reason) + _choices(kinds.get(key)))
+            if not blamed:
+                return written, None
+            at_fault.update(blamed)
+
+    def _value(self, node: Node, kind: inspect.Type, path: str) -> Any:
+        kind = _bare(kind)
+        if isinstance(node, Scalar):
+            try:
+                return self._scalar(node, kind)
+            except ValueError as error:
+                self._report(node.line, path, str(error))
+                return None
+        if isinstance(kind, inspect.StructType):
+            return self._struct(node, kind, path, node.line)[0]
+        inner = kind.value_type if isinstance(kind, inspect.DictType) else inspect.RawType()
+        if isinstance(node, Sequence):
+            return [self._value(item, inner, f"{path}[{index}]") for index, item in enumerate(node.items)]
+        return {key: self._value(item, inner, _join(path, key)) for key, _, item in self._members(node, path)}
+
+    def _scalar(self, node: Scalar, kind: inspect.Type) -> Any:
+        """The field's type decides: a header of 007 stays text, and "${LIMIT}" may be a number."""
+        text = node.text
+        if not node.is_literal:
+            text = values.substitute(text, lambda name: self.defaults_used.add((node.line, name)))
+        if node.is_plain and (node.text in values.NULLS or not text):
+            return None
+        match kind:
+            case inspect.RawType():
+                return values.as_json(text) if node.is_plain else text
+            case inspect.BoolType():
+                return values.as_switch(text)
+            case inspect.IntType() | inspect.FloatType() if number := values.as_number(text.strip()):
+                amount = float(bytes(number))
+                return Raw(str(int(amount))) if amount.is_integer() else number
+        return text
+
+    def _members(self, node: Node, path: str) -> Iterator[tuple[str, int, Node]]:
+        if isinstance(node, Mapping):
+            for key, line in node.repeats:
+                self._report(line, _join(path, key), f"is already given on line {node.key_lines[key]}")
+            yield from ((key, node.key_lines[key], member) for key, member in node.members.items())
+        elif not (isinstance(node, Scalar) and node.is_plain and node.text in values.NULLS):
+            self._report(node.line, path, "expected a mapping, with a `key: value` on each line")
+
+    def _report(self, line: int, path: str, reason: str) -> None:
+        self.problems.append((line, f"{path}: {reason}" if path else reason))
+
+
+def _checked(fields: dict[str, Any], shape: type[msgspec.Struct]) -> Any:
+    settings = decode(msgspec.json.encode(fields), shape)
+    if isinstance(settings, ScheduleSettings):
+        settings.to_request(ANY_SIZE)
+    return settings
+
+
+def _bare(kind: inspect.Type) -> inspect.Type:
+    """Without its description, and without the None of an optional field."""
+    if isinstance(kind, inspect.Metadata):
+        return _bare(kind.type)
+    return _bare(kind.types[0]) if isinstance(kind, inspect.UnionType) else kind
+
+
+def _choices(kind: inspect.Type | None) -> str:
+    kind = kind and _bare(kind)
+    return f"; use {', '.join(map(str, kind.values))}" if isinstance(kind, inspect.LiteralType) else ""
+
+
+def _join(path: str, key: str) -> str:
+    return f"{path}.{key[:80]}" if path else key[:80]

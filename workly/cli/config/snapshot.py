@@ -1,0 +1,63 @@
+"""Queues and schedules as plain settings, so that a file's can be compared with a server's."""
+
+import json
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, Raw
+
+from workly.cli.config.loading import ANY_SIZE
+from workly.cli.connection import Connection
+from workly.domain.errors import Invalid
+from workly.wire import queues, schedules
+from workly.wire.decoding import decode, exact_bytes
+from workly.wire.redaction import HIDDEN
+from workly.wire.requests import ShownRequest, shown_request
+
+Settings = dict[str, Any]
+
+
+class Snapshot:
+    """What a server has now. It is read from the replies' own text, which keeps every digit of a payload."""
+
+    def __init__(self, server: Connection) -> None:
+        try:
+            server.queues.list()
+            self.queues = {q.name: q for q in decode(server.last_reply, queues.Queues, []).queues}
+            server.schedules.list()
+            self.schedules = {s.name: s for s in decode(server.last_reply, schedules.Schedules, []).schedules}
+        except Invalid as error:
+            raise ValueError(f"The server has a setting that workly.yaml cannot hold: {error}") from None
+
+
+def queue_settings(queue: queues.QueueSettings) -> Settings:
+    """Everything that is set, without the lane switches that are off."""
+    settings = _set_fields(queue, queues.QueueSettings)
+    lanes = {name: value for name, value in settings.pop("lanes", {}).items() if value is not False}
+    return settings | ({"lanes": lanes} if lanes else {})
+
+
+def schedule_settings(schedule: schedules.Schedule | schedules.ScheduleSettings) -> Settings:
+    """As the server shows it: with its Content-Type among the headers, and a JSON body as `payload`."""
+    if isinstance(schedule, schedules.ScheduleSettings):
+        request = ShownRequest(**shown_request(schedule.to_request(ANY_SIZE)))
+    else:
+        request = schedule
+    settings = _set_fields(schedule, schedules.ScheduleSettings, ShownRequest.__struct_fields__)
+    settings.pop("content_type", None)
+    settings = {"cron": schedule.cron, **_set_fields(request, ShownRequest, ("payload",)), **settings}
+    if request.payload:
+        settings["payload"] = json.loads(exact_bytes(request.payload), parse_int=Raw, parse_float=Raw)
+    return settings
+
+
+def is_hidden(value: Any) -> bool:
+    """Whether the server kept part of this setting from a key with the role `read`."""
+    if isinstance(value, dict):
+        return any(map(is_hidden, value.values()))
+    return isinstance(value, str) and HIDDEN in value
+
+
+def _set_fields(source: msgspec.Struct, shape: type[msgspec.Struct], but: tuple[str, ...] = ()) -> Settings:
+    found = {name: getattr(source, name, None) for name in shape.__struct_fields__ if name not in but}
+    return {name: msgspec.to_builtins(value) for name, value in found.items() if value not in (None, UNSET)}

@@ -1,0 +1,184 @@
+"""`tasks import`: one pass over the file to check it, and one to send it. Neither holds it in memory."""
+
+import io
+import json
+import shutil
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import islice
+from tempfile import TemporaryFile
+from typing import IO, Any, cast
+
+import click
+import msgspec
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from workly import APIError, EnqueueResult, RawJSON, TaskSpec, WorklyError
+from workly.cli.connection import Connection
+from workly.cli.errors import MAX_PROBLEMS_SHOWN, Problems, describe, in_plain_words, unknown_key
+from workly.cli.output import say
+from workly.cli.text import counted
+from workly.domain.errors import Invalid, TooLarge
+from workly.sdk.batching import BLAMED_TASK
+from workly.wire.decoding import decode, exact_bytes
+from workly.wire.requests import Callback
+from workly.wire.tasks import MAX_BATCH, NewTask
+
+# Room on a line for what is not the body, which JSON escapes can make six times as long as it is.
+_LINE_OVERHEAD = 256 * 1024
+_BYTE_ORDER_MARK = "\ufeff"
+
+
+@dataclass(frozen=True)
+class TaskFile:
+    name: str
+    text: IO[str]
+    first_line: int
+    max_body_bytes: int
+    group_id: str | None
+
+    def lines(self) -> Iterator[tuple[int, str | None]]:
+        """Each line that is not blank, with its number. One that is too long to be a task is None."""
+        self.text.seek(0)
+        longest = 6 * self.max_body_bytes + _LINE_OVERHEAD
+        number = 0
+        while line := self.text.readline(longest):
+            number += 1
+            rest, is_too_long = line, len(line) == longest
+            while len(rest) == longest and not rest.endswith("\n"):
+                rest = self.text.readline(longest)
+            # Files that were joined with `cat` have a mark where each one began.
+            if number >= self.first_line and (line := line.lstrip(_BYTE_ORDER_MARK).strip()):
+                yield number, None if is_too_long else line
+
+    def task(self, line: str | None) -> NewTask:
+        """Raises ValueError with the reason why the server would refuse it."""
+        if line is None:
+            raise ValueError(f"too long for a task with a body of at most {self.max_body_bytes} bytes")
+        unknown: list[str] = []
+        try:
+            if "\0" in line:
+                raise UnicodeError
+            task = decode(line.encode(), NewTask, unknown)
+            task.times(time.time_ns() // 1_000_000)
+            task.to_request(self.max_body_bytes)
+        except UnicodeError:
+            raise ValueError("not UTF-8 text; save the file as UTF-8") from None
+        except (Invalid, TooLarge) as error:
+            if not unknown:
+                raise ValueError(_syntax_fault(line) or in_plain_words(str(error))) from None
+        if unknown:  # The API would let a misspelt key pass, and a delay or a limit would be lost with it.
+            parent, _, key = unknown[0].rpartition(".")
+            shape = Callback if parent == "on_complete" else NewTask
+            raise ValueError(f"{unknown[0][:80]}: {unknown_key(key, shape.__struct_fields__)}")
+        if self.group_id and (task.debounce_key or task.group_id not in (None, self.group_id)):
+            raise ValueError("a debounce_key or another group_id cannot go with --group")
+        task.group_id = task.group_id or self.group_id or None
+        return task
+
+
+def import_tasks(
+    server: Connection,
+    queue: str,
+    file: IO[bytes],
+    *,
+    group_id: str | None,
+    from_line: int,
+    max_payload_bytes: int,
+    dry_run: bool,
+) -> None:
+    name = getattr(file, "name", "<stdin>")
+    with ExitStack() as cleanup:
+        if not file.seekable():
+            copy = cleanup.enter_context(TemporaryFile())
+            shutil.copyfileobj(file, copy)
+            file = copy
+        text = cleanup.enter_context(io.TextIOWrapper(file, "utf-8", errors="surrogateescape"))
+        source = TaskFile(name, text, from_line, max_payload_bytes, group_id)
+        with _progress_bar() as progress:
+            total = _check(source, progress)
+            created = Counter[bool]() if dry_run else _send(source, total, server, queue, progress)
+
+    if server.as_json:
+        say(json.dumps({"tasks": total, "created": created[True], "matched": created[False]}))
+    elif dry_run:
+        say(f"{name} is valid: {counted(total, 'task')}.")
+    else:
+        matched = f" Keys matched {created[False]:,} more." if created[False] else ""
+        say(f"Enqueued {counted(created[True], 'task')} in {queue}.{matched}")
+
+
+def _progress_bar() -> Progress:
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+
+def _check(source: TaskFile, progress: Progress) -> int:
+    problems: list[str] = []
+    total = bad = 0
+    for number, line in progress.track(source.lines(), description="Checking"):
+        total += 1
+        try:
+            source.task(line)
+        except ValueError as error:
+            bad += 1
+            if len(problems) < MAX_PROBLEMS_SHOWN:
+                problems.append(f"{source.name}:{number}: {error}")
+    if bad:
+        raise Problems(
+            f"{source.name} has {counted(bad, 'bad line')}, so nothing was enqueued:", problems, bad
+        )
+    return total
+
+
+def _send(source: TaskFile, total: int, server: Connection, queue: str, progress: Progress) -> Counter[bool]:
+    """How many tasks were created (True), and how many matched a key (False)."""
+    created = Counter[bool]()
+    bar = progress.add_task("Enqueuing", total=total)
+    lines = source.lines()
+    while batch := list(islice(lines, MAX_BATCH)):
+        try:
+            results = server.tasks.enqueue_many(queue, [_spec(source.task(line)) for _, line in batch])
+        except (WorklyError, ValueError, KeyboardInterrupt) as error:
+            raise _stopped(error, [number for number, _ in batch], created.total()) from error
+        created.update(result.created for result in results)
+        progress.advance(bar, len(batch))
+    return created
+
+
+def _stopped(error: BaseException, numbers: list[int], done_before: int) -> click.ClickException:
+    """Say how far the import came, and how to go on from there."""
+    enqueued: list[EnqueueResult] = list(getattr(error, "enqueued", ()))
+    cause = describe(error)
+    if isinstance(error, APIError):
+        message = BLAMED_TASK.sub(lambda found: f"line {numbers[int(found[1])]}", error.message)
+        cause = f"{error.code}: {message}"
+    was_refused = isinstance(error, ValueError) or (isinstance(error, APIError) and error.status < 500)
+    done, first = done_before + len(enqueued), numbers[len(enqueued)]
+    if was_refused and not done:
+        return click.ClickException(cause)
+    doubt = "" if was_refused else f", and lines {first} to {numbers[-1]} may be"
+    return click.ClickException(f"{cause} ({done:,} enqueued{doubt}; go on with --from-line {first})")
+
+
+def _spec(task: NewTask) -> TaskSpec:
+    fields: dict[str, Any] = msgspec.structs.asdict(task)
+    fields["payload"] = RawJSON(exact_bytes(task.payload).decode()) if task.payload else None
+    fields["on_complete"] = msgspec.to_builtins(task.on_complete)
+    return cast(TaskSpec, fields)
+
+
+def _syntax_fault(line: str) -> str | None:
+    """The standard library words these better than msgspec, and gives the column."""
+    try:
+        json.loads(line, parse_int=str)
+    except json.JSONDecodeError as error:
+        return f"not one JSON object: {error.msg.removesuffix(' at')} at column {error.colno}"
+    except RecursionError:
+        pass
+    return None

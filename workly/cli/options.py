@@ -1,0 +1,165 @@
+"""Flags that several commands share. Each is named after the SDK argument that it fills."""
+
+import math
+import os
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeVar, get_args
+
+import click
+
+from workly.cli.durations import parse_duration
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def combined(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def one_of(literal: Any) -> click.Choice[str]:
+    return click.Choice(get_args(literal))
+
+
+def duration_option(*names: str, **settings: Any) -> Callable[[F], F]:
+    return click.option(*names, type=parse_duration, metavar="DURATION", **settings)
+
+
+def time_option(*names: str, **settings: Any) -> Callable[[F], F]:
+    return click.option(*names, type=_time, metavar="TIME", **settings)
+
+
+def number_option(*names: str, **settings: Any) -> Callable[[F], F]:
+    return click.option(*names, type=_number, metavar="NUMBER", **settings)
+
+
+def header_option(help: str) -> Callable[[F], F]:
+    return click.option(
+        "-H",
+        "--header",
+        "headers",
+        type=_header,
+        multiple=True,
+        callback=lambda ctx, param, pairs: dict(pairs) or None,
+        metavar='"NAME: VALUE"',
+        help=f"{help} Can be repeated.",
+    )
+
+
+def _time(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+        if moment.tzinfo:
+            return moment
+    except ValueError:
+        pass
+    raise ValueError(f"{text!r} is not a time with a zone, like 2030-01-31T09:00:00Z")
+
+
+def _number(text: str) -> float:
+    try:
+        if math.isfinite(number := float(text)):
+            return number
+    except ValueError:
+        pass
+    raise ValueError(f"{text!r} is not a number")
+
+
+def _header(text: str) -> tuple[str, str]:
+    name, colon, value = text.partition(":")
+    if not colon:
+        raise ValueError('a header is written "Name: value"')
+    return name.strip(), value.strip()
+
+
+def _content(text: str) -> bytes:
+    """A value, the file named after an @, or standard input for a dash."""
+    if text != "-" and not text.startswith("@"):
+        return os.fsencode(text)
+    try:
+        with click.open_file(text.removeprefix("@"), "rb") as file:
+            content: bytes = file.read()
+    except OSError as error:
+        raise ValueError(f"cannot read {text[1:]}: {error.strerror}") from None
+    return content
+
+
+def _payload(text: str) -> object:
+    from workly.sdk.inputs import RawJSON
+
+    content = _content(text)
+    try:
+        return RawJSON(content.decode("utf-8-sig").strip())
+    except ValueError as error:
+        raise ValueError(f"not JSON in UTF-8 ({error}); --body takes other content") from None
+
+
+def _body(text: str) -> str | bytes:
+    content = _content(text)
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        return content
+
+
+request_options = combined(
+    click.option(
+        "-d", "--payload", type=_payload, metavar="JSON", help="A JSON body: a value, @FILE, or - for stdin."
+    ),
+    click.option(
+        "--body", type=_body, metavar="DATA", help="Any other body, text or binary, given likewise."
+    ),
+    click.option("--content-type", metavar="TYPE", help="The type of --body."),
+    click.option("-X", "--method", type=str.upper, metavar="METHOD", help="The HTTP method [POST]."),
+    header_option("Sent with every attempt."),
+    click.option(
+        "--on-complete",
+        type=lambda url: {"url": url},
+        metavar="URL",
+        help="Where to POST a summary when it has ended.",
+    ),
+)
+
+attempt_options = combined(
+    click.option("--max-attempts", type=int, help="Attempts before giving up."),
+    duration_option("--timeout", "timeout_seconds", help="How long one attempt may take."),
+)
+
+retry_options = combined(
+    attempt_options,
+    duration_option("--min-backoff", "min_backoff_seconds", help="The shortest wait between attempts."),
+    duration_option("--max-backoff", "max_backoff_seconds", help="The longest wait between attempts."),
+    number_option("--backoff-multiplier", help="How fast the wait grows."),
+    click.option(
+        "--retry-on-4xx/--no-retry-on-4xx", default=None, help="Also retry 4xx other than 408 and 429."
+    ),
+)
+
+limit_options = combined(
+    click.option("--max-concurrency", type=int, help="Attempts in flight at once."),
+    number_option("--rate", "rate_per_second", help="Attempts started per second."),
+)
+
+task_filter_options = combined(
+    click.option("--lane", help="Only tasks in this lane."),
+    click.option("--group", "group_id", metavar="ID", help="Only tasks in this group."),
+    click.option("--error", "last_error", help="Only tasks with exactly this last error."),
+    time_option("--created-after", help="Only tasks created at this time or later."),
+    time_option("--created-before", help="Only tasks created before this time."),
+)
+
+page_options = combined(
+    click.option("--limit", type=int, default=20, help="Rows on a page, at most 200 [20]."),
+    click.option("--cursor", help="Where the page before left off."),
+)
+
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")

@@ -1,0 +1,126 @@
+"""The parts that the printouts of queues, lanes, tasks, schedules and runs have in common."""
+
+import base64
+import json
+from collections.abc import Iterable
+
+from workly import Attempt, Delivery, Lane, LaneSettings, Queue, Run, Schedule, Task
+from workly.cli.durations import show_duration
+from workly.cli.output import block, dated, details, relative, say, table
+from workly.cli.text import counted
+
+
+def status(line: Queue | Lane | Schedule) -> str:
+    if line.paused:
+        return "paused"
+    if not isinstance(line, Schedule) and line.auto_paused:
+        return "auto-paused"
+    return "held" if isinstance(line, Lane) and line.held_until else "active"
+
+
+def backlog(line: Queue | Lane) -> dict[str, object]:
+    if (stats := line.stats) is None:
+        return {}
+    return {
+        "Due": stats.due,
+        "Scheduled": stats.scheduled,
+        "Running": stats.running,
+        "Failed": stats.failed,
+        "Oldest due": relative(stats.oldest_due_at),
+    }
+
+
+def backlog_row(line: Queue | Lane) -> dict[str, object]:
+    return {"Name": line.name, "Status": status(line), **backlog(line)}
+
+
+def auto_pause_facts(line: Queue | Lane) -> dict[str, object]:
+    if (pause := line.auto_paused) is None:
+        return {}
+    return {
+        "Auto-paused": dated(pause.since),
+        "Because of": pause.error,
+        "Failed probes": pause.probes,
+        "Next probe": dated(pause.next_probe_at),
+    }
+
+
+def rate(limits: Queue | Lane | LaneSettings) -> str | None:
+    return f"{limits.rate_per_second:g}/s" if limits.rate_per_second else None
+
+
+def retry_facts(policy: Queue | Schedule) -> dict[str, object]:
+    least, most = show_duration(policy.min_backoff_seconds), show_duration(policy.max_backoff_seconds)
+    return {
+        "Max attempts": policy.max_attempts,
+        "Backoff": f"{least} to {most}, x{policy.backoff_multiplier:g}",
+        "Timeout": show_duration(policy.timeout_seconds),
+        "Retry on 4xx": policy.retry_on_4xx,
+    }
+
+
+def request_facts(request: Task | Run | Schedule) -> dict[str, object]:
+    """Header values are left to --json: they are often credentials, and screens get shared."""
+    callback = None if isinstance(request, Run) else request.on_complete
+    return {
+        "Request": f"{request.method} {request.url}",
+        "Headers": ", ".join(request.headers) or None,
+        "On complete": callback and callback.url,
+    }
+
+
+def print_body(request: Task | Run | Schedule | Delivery) -> None:
+    if not isinstance(request, Delivery) and request.payload is not None:
+        block("Payload", json.dumps(request.payload, indent=2, ensure_ascii=False))
+    elif request.body_base64:
+        size = len(base64.b64decode(request.body_base64))
+        block("Body", f"{counted(size, 'byte')} of binary data; --json has it in base64")
+    elif request.body:
+        block("Body", request.body)
+
+
+def print_work(work: Task | Run, own_facts: dict[str, object], attempts: list[Attempt]) -> None:
+    details(
+        {
+            "ID": work.id,
+            "State": work.state,
+            **own_facts,
+            **request_facts(work),
+            "Attempts": work.attempt_count,
+            "Last error": work.last_error,
+            "Created": dated(work.created_at),
+            "Next attempt": dated(work.run_at) if work.state == "pending" else None,
+            "Finished": dated(work.finished_at),
+            "Callback task": work.callback_task_id,
+        }
+    )
+    print_body(work)
+    if attempts:
+        say()
+        print_attempts(attempts)
+        if attempts[-1].response_body:
+            block("Last response", attempts[-1].response_body)
+
+
+def attempt_row(attempt: Attempt) -> dict[str, object]:
+    return {
+        "#": attempt.number,
+        "Outcome": attempt.outcome,
+        "Status": attempt.status_code,
+        "Duration": show_duration(attempt.duration_ms / 1000),
+        "Error": attempt.error,
+    }
+
+
+def print_attempts(attempts: Iterable[Attempt]) -> None:
+    rows = (
+        {"#": each.number, "Started": relative(each.started_at), **attempt_row(each)} for each in attempts
+    )
+    table(rows, if_empty="No attempts yet.")
+
+
+def print_delivery(delivery: Delivery) -> None:
+    say(f"{delivery.method} {delivery.url}")
+    for name, value in delivery.headers.items():
+        say(f"{name}: {value}")
+    print_body(delivery)

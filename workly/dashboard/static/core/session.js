@@ -1,0 +1,56 @@
+// Who is looking: the API key, and the role that the server gives it.
+import { call, connection } from "./api.js";
+import { redraw } from "./frame.js";
+import { forgetAll } from "./resources.js";
+import { BASE } from "./urls.js";
+
+const STORED_KEY = `workly.key${BASE}`;
+const RETRY_MS = 2000;
+
+/** `role` is null until it is known, and `needsKey` says whether to ask for a key. */
+export const session = { role: null, needsKey: false, problem: "" };
+
+export const isAdmin = () => session.role === "admin";
+export const hasKey = () => Boolean(connection.key);
+
+/** Finds out whether the stored key, or none, will do. Keeps trying while the server is away. */
+export async function identify() {
+  connection.key = sessionStorage.getItem(STORED_KEY) ?? localStorage.getItem(STORED_KEY) ?? "";
+  connection.onUnauthorized = () => {
+    if (!session.needsKey) signOut(hasKey() ? "The server no longer accepts your key." : "");
+  };
+  try {
+    await askForRole();
+  } catch (error) {
+    if (!session.needsKey) {
+      session.problem = error.message;
+      setTimeout(identify, RETRY_MS);
+    }
+  }
+  redraw();
+}
+
+export async function signIn(key, { keep }) {
+  connection.key = key;
+  try {
+    await askForRole();
+  } catch (error) {
+    connection.key = "";
+    throw error.status === 401 ? new Error("The server does not know this key.") : error;
+  }
+  (keep ? localStorage : sessionStorage).setItem(STORED_KEY, key);
+}
+
+export function signOut(problem = "") {
+  for (const storage of [sessionStorage, localStorage]) storage.removeItem(STORED_KEY);
+  connection.key = "";
+  Object.assign(session, { role: null, needsKey: true, problem });
+  forgetAll();
+  redraw();
+}
+
+async function askForRole() {
+  const { role } = await call("GET", "/whoami");
+  if (role === "enqueue") throw new Error("This key can only enqueue. Use an admin or a read key.");
+  Object.assign(session, { role, needsKey: false, problem: "" });
+}

@@ -1,0 +1,27 @@
+// Builds paths and query strings. Users' text goes into a URL through these alone.
+export const BASE = document.documentElement.dataset.base;
+
+/** A template tag that encodes each value: path`/queues/${name}`. */
+export function path(parts, ...values) {
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
+/** Appends the parameters that have a value. */
+export function withQuery(target, parameters = {}) {
+  const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
+  return query.size ? `${target}?${query}` : target;
+}
+
+const COLLECTIONS = new Map([
+  ["task", "tasks"],
+  ["run", "runs"],
+  ["grp", "groups"],
+]);
+
+/** Where a task, run or group is found, both in the dashboard and in the API. */
+export function pathOfId(id) {
+  return path`/${COLLECTIONS.get(id.split("_")[0])}/${id}`;
+}
+
+export const queuePath = (name) => path`/queues/${name}`;
+export const schedulePath = (name) => path`/schedules/${name}`;

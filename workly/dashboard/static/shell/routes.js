@@ -1,0 +1,58 @@
+// Which page each URL shows.
+import { route } from "../core/router.js";
+import { isAdmin } from "../core/session.js";
+import { missingPage } from "../ui/blocks.js";
+import { alertsPage } from "../views/admin/alerts.js";
+import { keysPage } from "../views/admin/keys.js";
+import { groupPage, groupsPage } from "../views/groups.js";
+import { overviewPage } from "../views/overview/page.js";
+import { queuePage } from "../views/queue/page.js";
+import { queueSettingsPage } from "../views/queue/settings.js";
+import { editSchedulePage, newSchedulePage } from "../views/schedules/editor.js";
+import { schedulesPage } from "../views/schedules/list.js";
+import { schedulePage } from "../views/schedules/page.js";
+import { tasksPage } from "../views/work/list.js";
+import { runPage, taskPage } from "../views/work/page.js";
+
+const SECTIONS = [
+  ["/", "Overview"],
+  ["/tasks", "Tasks"],
+  ["/schedules", "Schedules"],
+  ["/groups", "Groups"],
+  ["/alerts", "Alerts"],
+  ["/keys", "API keys"],
+];
+
+// A pattern, the section that it belongs to, and its view.
+const PAGES = [
+  [/^\/(?:queues)?$/, "/", overviewPage],
+  [/^\/queues\/([\w-]+)$/, "/", queuePage],
+  [/^\/queues\/([\w-]+)\/settings$/, "/", forAdmins(queueSettingsPage)],
+  [/^\/tasks$/, "/tasks", tasksPage],
+  [/^\/tasks\/(\w+)$/, "/tasks", taskPage],
+  [/^\/schedules$/, "/schedules", schedulesPage],
+  [/^\/schedules\/([\w-]+)$/, "/schedules", schedulePage],
+  [/^\/schedules\/([\w-]+)\/edit$/, "/schedules", forAdmins(editSchedulePage)],
+  [/^\/new-schedule$/, "/schedules", forAdmins(newSchedulePage)],
+  [/^\/runs\/(\w+)$/, "/schedules", runPage],
+  [/^\/groups$/, "/groups", groupsPage],
+  [/^\/groups\/(\w+)$/, "/groups", groupPage],
+  [/^\/alerts$/, "/alerts", alertsPage],
+  [/^\/keys$/, "/keys", forAdmins(keysPage)],
+];
+
+export function sections() {
+  return SECTIONS.filter(([target]) => target !== "/keys" || isAdmin());
+}
+
+export function currentPage() {
+  for (const [pattern, section, view] of PAGES) {
+    const match = route.path.match(pattern);
+    if (match) return { section, content: view(match[1]) };
+  }
+  return { content: missingPage("There is no page at this address.") };
+}
+
+function forAdmins(view) {
+  return (name) => (isAdmin() ? view(name) : missingPage("This page needs an admin key.", "Read only"));
+}

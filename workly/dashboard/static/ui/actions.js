@@ -1,0 +1,56 @@
+// Changes something on the server, says how it went, and refreshes the page.
+import { call } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { navigate } from "../core/router.js";
+import { refreshNow } from "../core/resources.js";
+import { action } from "./controls.js";
+import { openForm } from "./dialog.js";
+import { Form } from "./form.js";
+import { toast } from "./toasts.js";
+
+const underWay = new Set();
+
+/**
+ * `done` is the message of success, or a function that makes it from the reply. `then` is a page to go to.
+ * Throws if the server refuses.
+ */
+export async function change({ method = "POST", path, body, done, then }) {
+  try {
+    const reply = await call(method, path, body);
+    if (done) toast("good", typeof done === "function" ? done(reply) : done);
+    if (then) navigate(then);
+    return reply;
+  } finally {
+    refreshNow(); // A refusal often means that the page is out of date.
+  }
+}
+
+/** A change at one click. A second click while it is under way does nothing. */
+export async function changeAtOnce(request) {
+  if (underWay.has(request.path)) return;
+  underWay.add(request.path);
+  await change(request).catch((error) => toast("bad", error.message));
+  underWay.delete(request.path);
+}
+
+/** A change that asks first. With `typed`, the user must type that name to go on. */
+export function confirmChange({ title, text, verb, danger = true, typed, ...request }) {
+  const form = new Form();
+  const proof = () => form.text("name", `Type ${typed} to confirm`, { autofocus: true });
+  openForm({
+    title,
+    form,
+    danger,
+    fields: () => [h("p", text), typed && proof()],
+    verb,
+    ready: () => !typed || form.values.name?.trim() === typed,
+    submit: () => change(request),
+  });
+}
+
+/** The button that pauses or resumes the queue, lane or schedule at `path`. */
+export function pauseButton(path, { name, paused, auto_paused, held_until }, kind) {
+  const stopped = paused || auto_paused || held_until;
+  const [label, verb, icon] = stopped ? ["Resume", "resume", "play"] : ["Pause", "pause", "pause"];
+  return action(label, () => changeAtOnce({ path: `${path}/${verb}`, done: `${label}d ${name}.` }), { icon, kind });
+}

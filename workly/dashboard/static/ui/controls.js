@@ -1,0 +1,70 @@
+// Links, buttons and the controls that filter a list.
+import { h } from "../core/dom.js";
+import { here, navigate, replaceQuery, route } from "../core/router.js";
+import { isAdmin } from "../core/session.js";
+import { BASE } from "../core/urls.js";
+import { icon } from "./icons.js";
+
+export function link(target, content, props = {}) {
+  return h("a", { href: BASE + target, ...props }, content);
+}
+
+/** `does` is a function, or the path to go to. `kind` holds classes: primary, danger, small, quiet. */
+export function button(label, does, { icon: name, kind = "", ...props } = {}) {
+  const content = [name && icon(name), label];
+  const shared = { class: `button ${kind}`, ...props };
+  if (typeof does === "string") return link(does, content, shared);
+  return h("button", { type: "button", onclick: does, ...shared }, content);
+}
+
+export function iconButton(name, label, does) {
+  return button(null, does, { icon: name, kind: "quiet square", "aria-label": label, title: label });
+}
+
+/** A button that changes something, which a read key does not get to see. */
+export function action(label, does, options) {
+  return isAdmin() && button(label, does, options);
+}
+
+/** Links that set one parameter of the URL. `options` are pairs of a value and a label. */
+export function segments(label, parameter, options, current, target = (value) => here({ [parameter]: value })) {
+  return h(
+    "nav.segments",
+    { "aria-label": label },
+    options.map(([value, text]) => link(target(value), text, { "aria-current": value === current })),
+  );
+}
+
+export function stateFilter(states, current, parameter = "state") {
+  const options = states.map((state) => [state, capitalised(state)]);
+  return segments("State", parameter, [["", "All"], ...options], current);
+}
+
+export function capitalised(word) {
+  return word[0].toUpperCase() + word.slice(1);
+}
+
+/** A text box bound to a parameter. An `instant` one applies each keystroke; others wait for Enter. */
+export function textFilter(label, parameter, { instant = false } = {}) {
+  const oninput = ({ target }) => {
+    if (instant || !target.value) replaceQuery({ [parameter]: target.value, page: null });
+  };
+  const onchange = ({ target }) => instant || navigate(here({ [parameter]: target.value }));
+  const value = route.query[parameter] ?? "";
+  const props = { type: "search", placeholder: label, "aria-label": label, spellcheck: "false", autocapitalize: "off" };
+  return h("input.filter", { key: parameter, value, oninput, onchange, ...props });
+}
+
+export function options(pairs) {
+  return pairs.map(([value, label]) => h("option", { value }, label));
+}
+
+/** Shows a parameter that has no control of its own, with a way to drop it. */
+export function filterChip(label, parameter) {
+  const value = route.query[parameter];
+  const remove = { "aria-label": `Remove the ${label.toLowerCase()} filter` };
+  return (
+    value &&
+    h("span.chip", { key: parameter }, `${label}:`, h("bdi.clip", { title: value }, value), link(here({ [parameter]: null }), icon("close"), remove))
+  );
+}

@@ -1,0 +1,73 @@
+// Tables, and two ways to page them: by the server's cursor, or through a list that we hold whole.
+import { h } from "../core/dom.js";
+import { here, remember, route } from "../core/router.js";
+import { count } from "../text/numbers.js";
+import { NOTHING } from "./blocks.js";
+import { button } from "./controls.js";
+
+const AIMING_MS = 3000;
+let pointedAt = -Infinity;
+
+/**
+ * A column has a `label` and `cell(row)`, and may have a `kind` (number, grow or buttons), a `heading` to
+ * show instead of the label, and `sorted`. On a phone each row becomes a block of labelled values.
+ */
+export function table(columns, rows, keyOf) {
+  const shown = columns.filter(Boolean);
+  const heading = ({ label, heading, kind, sorted }) =>
+    h("th", { scope: "col", class: kind, "aria-sort": sorted }, heading ?? h("span", label));
+  const cell = (row, { label, kind, cell }) => {
+    const content = cell(row);
+    const blank = !content && content !== 0;
+    return h("td", { class: [kind, blank && "blank"].filter(Boolean).join(" "), "data-label": label }, blank ? kind !== "buttons" && NOTHING : content);
+  };
+  return h(
+    "div.table",
+    h(
+      "table",
+      h("thead", h("tr", shown.map(heading))),
+      h(
+        "tbody",
+        { onpointermove: () => (pointedAt = performance.now()) },
+        rows.map((row) => h("tr", { key: keyOf(row) }, shown.map((column) => cell(row, column)))),
+      ),
+    ),
+  );
+}
+
+/** Whether the user is about to pick a row in this card, so that its rows must not move. */
+export function isAimingAt(cardId) {
+  const rows = document.querySelector(`#${cardId} tbody`);
+  if (!rows) return false;
+  const selection = getSelection();
+  return (
+    (rows.matches(":hover") && performance.now() - pointedAt < AIMING_MS) ||
+    rows.matches(":has(:focus-visible)") ||
+    (!selection.isCollapsed && rows.contains(selection.anchorNode))
+  );
+}
+
+export function cursorPager(next, { parameter = "cursor", note } = {}) {
+  const current = route.query[parameter];
+  // A cursor only leads forward, so the way back is known only to someone who came that way.
+  const cameFrom = remember(`pages by ${parameter}`, () => new Map());
+  if (next && next !== current) cameFrom.set(next, current);
+  const target = (cursor) => here({ cursor: route.query.cursor, [parameter]: cursor });
+  const backLabel = !current || cameFrom.has(current) ? "Previous" : "First";
+  return (next || current) && pager(note, backLabel, current && target(cameFrom.get(current)), next && target(next));
+}
+
+/** The rows of the page that the URL names, and the pager to go under them. */
+export function paged(rows, size) {
+  const last = Math.max(Math.ceil(rows.length / size), 1);
+  const number = Math.min(Math.max(parseInt(route.query.page) || 1, 1), last);
+  const [from, to] = [(number - 1) * size, Math.min(number * size, rows.length)];
+  const note = `${count(from + 1)}–${count(to)} of ${count(rows.length)}`;
+  const [back, forward] = [number > 1 && here({ page: number - 1 }), number < last && here({ page: number + 1 })];
+  return [rows.slice(from, to), last > 1 && pager(note, "Previous", back, forward)];
+}
+
+function pager(note, backLabel, back, forward) {
+  const step = (label, target) => button(label, target || null, { kind: "small", disabled: !target, key: label });
+  return h("nav.pager", { "aria-label": "Pages" }, h("span.muted", note), step(backLabel, back), step("Next", forward));
+}
