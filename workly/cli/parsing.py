@@ -1,15 +1,17 @@
 """What click needs in order to read command lines as the reference's CLI does."""
 
 from itertools import islice
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import click
+
+from workly.sdk.encoding import EXCLUSIVE
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
 class Command(click.Command):
-    """Also takes `--flag=true`, `--flag=false` and `-k=value`."""
+    """Also takes `--flag=true`, `--flag=false` and `-k=value`, and refuses flags that exclude each other."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {name: p for p in self.params if isinstance(p, click.Option) for name in p.opts}
@@ -29,6 +31,14 @@ class Command(click.Command):
             else:
                 plain += [name, value] if equals else [name, *islice(remaining, 1)]
         return super().parse_args(ctx, plain)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # The SDK refuses these too, but under its own names for them.
+        flags = {param.name: param.opts[-1] for param in self.params}
+        for names in EXCLUSIVE:
+            if len(clashing := [flags[name] for name in names if ctx.params.get(name) is not None]) > 1:
+                raise click.UsageError(f"Give {' or '.join(clashing)}, not both", ctx)
+        return super().invoke(ctx)
 
 
 class Group(click.Group):

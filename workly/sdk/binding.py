@@ -20,7 +20,7 @@ from typing import (
     overload,
 )
 
-from workly.sdk.transport import Steps, Transport
+from workly.sdk.transport import AsyncTransport, BlockingTransport, Steps, Transport
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -32,6 +32,23 @@ class Pages(Generic[T]):
 
     fetch: Callable[[str | None], Steps[Any]]
     member: str
+
+    def walk(self, transport: BlockingTransport) -> Iterator[T]:
+        cursor = None
+        while True:
+            page = transport.run(self.fetch(cursor))
+            yield from getattr(page, self.member)
+            if not (cursor := page.next_cursor):
+                return
+
+    async def walk_async(self, transport: AsyncTransport) -> AsyncIterator[T]:
+        cursor = None
+        while True:
+            page = await transport.run(self.fetch(cursor))
+            for item in getattr(page, self.member):
+                yield item
+            if not (cursor := page.next_cursor):
+                return
 
 
 class Resource:
@@ -97,13 +114,8 @@ def _blocking_method(definition: Definition) -> Callable[..., Any]:
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         return self._transport.run(definition.begin(self, *args, **kwargs))
 
-    def iterate(self: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
-        pages, cursor = definition.begin(self, *args, **kwargs), None
-        while True:
-            page = self._transport.run(pages.fetch(cursor))
-            yield from getattr(page, pages.member)
-            if not (cursor := page.next_cursor):
-                return
+    def iterate(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return definition.begin(self, *args, **kwargs).walk(self._transport)
 
     return iterate if isinstance(definition, listing) else method
 
@@ -112,14 +124,8 @@ def _async_method(definition: Definition) -> Callable[..., Any]:
     async def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         return await self._transport.run(definition.begin(self, *args, **kwargs))
 
-    async def iterate(self: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        pages, cursor = definition.begin(self, *args, **kwargs), None
-        while True:
-            page = await self._transport.run(pages.fetch(cursor))
-            for item in getattr(page, pages.member):
-                yield item
-            if not (cursor := page.next_cursor):
-                return
+    def iterate(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return definition.begin(self, *args, **kwargs).walk_async(self._transport)
 
     return iterate if isinstance(definition, listing) else method
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 Reader = Callable[[Any], Any]
 
@@ -28,9 +28,9 @@ def reader(kind: Any) -> Reader:
 
 
 def _dataclass_reader(kind: Any) -> Reader:
-    fields = dataclasses.fields(kind)
-    readers = {field.name: reader(field.type) for field in fields}
-    absent = {field.name: None for field in fields if field.type is Any or NoneType in get_args(field.type)}
+    fields = get_type_hints(kind)
+    readers = {name: reader(field) for name, field in fields.items()}
+    absent = {name: None for name, field in fields.items() if field is Any or NoneType in get_args(field)}
 
     def read(reply: dict[str, Any]) -> Any:
         present = {

@@ -7,9 +7,10 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
+from workly.sdk.errors import NotFoundError
 from workly.sdk.inputs import CALLBACK_QUEUE, Callback, RawJSON
 
-_EXCLUSIVE = [
+EXCLUSIVE = [
     ("payload", "body", "body_base64"),
     ("delay_seconds", "run_at"),
     ("expires_in_seconds", "expires_at"),
@@ -20,7 +21,7 @@ def path(template: str, *names: str) -> str:
     """Fill each `{}` with a name or id that cannot reach into the rest of the path."""
     for name in names:
         if name in ("", ".", ".."):
-            raise ValueError(f"{name!r} cannot be a name or an id.")
+            raise NotFoundError(404, "not_found", f"Nothing can have {name!r} as its name or id.")
     return template.format(*(quote(name, safe="") for name in names))
 
 
@@ -35,7 +36,7 @@ def query(fields: Mapping[str, Any]) -> dict[str, Any]:
 def body(fields: Mapping[str, Any]) -> bytes:
     """A JSON object of the fields that are not None."""
     fields = given(fields)
-    for names in _EXCLUSIVE:
+    for names in EXCLUSIVE:
         if len(clashing := [name for name in names if name in fields]) > 1:
             raise ValueError(f"Pass {clashing[0]} or {clashing[1]}, not both.")
     if isinstance(fields.get("body"), bytes | bytearray | memoryview):

@@ -1,8 +1,8 @@
 """Fixtures that give an application's tests a running Workly. pytest finds them by itself."""
 
 import os
+import re
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -15,6 +15,7 @@ import pytest
 
 import workly
 
+SIGNING_SECRET = "workly-test-secret"
 START_SECONDS = 60
 STOP_SECONDS = 10
 
@@ -37,20 +38,18 @@ def workly_server(
 ) -> Iterator[DevServer]:
     """A `workly dev` on a free port, with a database of its own, for the whole session."""
     folder = tmp_path_factory.mktemp("workly")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    server = DevServer(f"http://127.0.0.1:{port}", "workly-test-secret", folder / "server.log")
+    log = folder / "server.log"
     # The developer's own WORKLY_DATABASE_URL must not lead tests to real data.
     env = {name: value for name, value in os.environ.items() if not name.startswith("WORKLY_")}
-    env |= {"WORKLY_SIGNING_SECRET": server.signing_secret, "WORKLY_SHUTDOWN_TIMEOUT": "1s"}
-    command = [*_program(pytestconfig), "dev", "--port", str(port)]
+    env |= {"WORKLY_SIGNING_SECRET": SIGNING_SECRET, "WORKLY_SHUTDOWN_TIMEOUT": "1s"}
+    env["PYTHONUNBUFFERED"] = "1"
+    command = [*_program(pytestconfig), "dev", "--port", "0"]
     with (
-        server.log.open("wb") as log,
-        subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log) as process,
+        log.open("wb") as output,
+        subprocess.Popen(command, cwd=folder, env=env, stdout=output, stderr=output) as process,
     ):
         try:
-            _await_start(server, process)
-            yield server
+            yield DevServer(_announced_url(process, log), SIGNING_SECRET, log)
         finally:
             process.terminate()
             try:
@@ -88,19 +87,14 @@ def _program(config: pytest.Config) -> list[str]:
         return [sys.executable, "-m", "workly"]
     if found := shutil.which(named or "workly"):
         return [str(Path(found).absolute())]
-    pytest.fail(
-        f"Cannot find {named or 'workly'!r}. Install the server too, or set workly_command in pytest's settings.",
-        pytrace=False,
-    )
+    advice = "Install the server too, or set workly_command in pytest's settings."
+    pytest.fail(f"Cannot find {named or 'workly'!r}. {advice}", pytrace=False)
 
 
-def _await_start(server: DevServer, process: subprocess.Popen[bytes]) -> None:
+def _announced_url(process: subprocess.Popen[bytes], log: Path) -> str:
     deadline = time.monotonic() + START_SECONDS
-    with workly.Workly(server.url, max_retries=0) as client:
-        while process.poll() is None and time.monotonic() < deadline:
-            try:
-                client.queues.list()
-                return
-            except workly.WorklyError:
-                time.sleep(0.05)
-    pytest.fail(f"workly dev did not start:\n{server.log.read_text(errors='replace')}", pytrace=False)
+    while process.poll() is None and time.monotonic() < deadline:
+        if found := re.search(r"(http://127\.0\.0\.1:\d+)\D", log.read_text(errors="replace")):
+            return found[1]
+        time.sleep(0.02)
+    pytest.fail(f"workly dev did not start:\n{log.read_text(errors='replace')}", pytrace=False)

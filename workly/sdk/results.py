@@ -112,8 +112,8 @@ class QueueActivity:
     cancelled: int
     retention_seconds: float | None
     duration_samples: int | None = None
-    p50_duration_ms: float | None = None
-    p95_duration_ms: float | None = None
+    p50_duration_ms: int | None = None
+    p95_duration_ms: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,8 +138,8 @@ class SeriesBucket:
     created: int
     succeeded: int
     failed: int
-    p50_duration_ms: float | None
-    p95_duration_ms: float | None
+    p50_duration_ms: int | None
+    p95_duration_ms: int | None
 
 
 @dataclass(frozen=True, slots=True)

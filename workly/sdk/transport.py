@@ -7,6 +7,7 @@ back the response or the error. Only the two transports at the end do any I/O.
 import os
 import random
 import time
+import warnings
 from collections.abc import Generator, Mapping
 from typing import Any, TypeVar
 
@@ -79,14 +80,19 @@ class Transport:
             raise APIConnectionError(f"No reply from {self.shown_url}: {cause}") from outcome
         if not outcome.is_success:
             raise self._refusal(outcome)
+        if ignored := outcome.headers.get("workly-ignored"):
+            warnings.warn(f"{method} {path}: the server ignored unknown keys: {ignored}", stacklevel=1)
         try:
-            reply = None if outcome.status_code == httpx.codes.NO_CONTENT else outcome.json()
-            value: T = reader(result)(reply[under] if under and reply else reply)  # type: ignore[arg-type]
+            reply: Any = None if outcome.status_code == httpx.codes.NO_CONTENT else outcome.json()
+            value: T = reader(result)(reply[under] if under else reply)  # type: ignore[arg-type]
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise self._not_ours(outcome) from error
         return value
 
     def _refusal(self, response: httpx.Response) -> APIError:
+        if response.is_redirect:
+            moved = f"{self.shown_url} redirects to {response.headers.get('location')}"
+            return _api_error(response, "unknown", f"{moved}; give the server's final URL.")
         try:
             error = response.json()["error"]
             return _api_error(response, error["code"], error["message"])
@@ -132,7 +138,10 @@ class BlockingTransport(Transport):
             except StopIteration as end:
                 return end.value  # type: ignore[no-any-return]
             try:
-                outcome = self.http.send(step) if isinstance(step, httpx.Request) else time.sleep(step)
+                if isinstance(step, httpx.Request):
+                    outcome = self.http.send(step)
+                else:
+                    time.sleep(step)
             except httpx.RequestError as error:
                 outcome = error
 
@@ -150,8 +159,9 @@ class AsyncTransport(Transport):
             except StopIteration as end:
                 return end.value  # type: ignore[no-any-return]
             try:
-                outcome = await (
-                    self.http.send(step) if isinstance(step, httpx.Request) else anyio.sleep(step)
-                )
+                if isinstance(step, httpx.Request):
+                    outcome = await self.http.send(step)
+                else:
+                    await anyio.sleep(step)
             except httpx.RequestError as error:
                 outcome = error

@@ -53,6 +53,7 @@ def _run_facts(run: Run) -> dict[str, object]:
         "Schedule": run.schedule,
         "Trigger": run.trigger,
         "Scheduled for": dated(run.scheduled_for),
+        "Callback state": run.callback_state,
     }
 
 

@@ -4,12 +4,14 @@ from typing import Any
 
 import click
 
-from workly import Schedule
+from workly import CronPreview, Schedule
 from workly.cli import options, views
 from workly.cli.commands.runs import print_runs, state_option
 from workly.cli.connection import Connection, api_command
-from workly.cli.output import confirm, dated, details, relative, table
+from workly.cli.durations import show_duration
+from workly.cli.output import confirm, dated, details, local_time, relative, table
 from workly.cli.parsing import Group
+from workly.cli.text import counted
 from workly.sdk.choices import MissedPolicy, OverlapPolicy
 
 timezone_option = click.option("--timezone", metavar="ZONE", help="An IANA name, like Europe/Lisbon [UTC].")
@@ -68,11 +70,12 @@ def put(server: Connection, name: str, **fields: Any) -> None:
 @schedules.command()
 @click.argument("cron")
 @timezone_option
+@options.time_option("--from", "from_", help="Also sum up every slot from this time on.")
+@options.time_option("--until", help="Where that ends, at most 35 days later.")
 @api_command
-def preview(server: Connection, cron: str, timezone: str | None) -> None:
+def preview(server: Connection, cron: str, **query: Any) -> None:
     """Show when a cron expression would fire."""
-    slots = server.schedules.preview_cron(cron, timezone=timezone)
-    server.show(slots, lambda _: details({"Next runs": [dated(slot) for slot in slots.next_runs]}))
+    server.show(server.schedules.preview_cron(cron, **query), _print_preview)
 
 
 @schedules.command()
@@ -120,12 +123,22 @@ def delete(server: Connection, name: str, yes: bool) -> None:
     server.show(server.schedules.delete(name), f"Schedule {name} deleted.")
 
 
+def _print_preview(slots: CronPreview) -> None:
+    spans = [
+        f"{counted(span.count, 'run')} from {local_time(span.start)}"
+        + (f", every {show_duration(span.every_seconds)}" if span.count > 1 else "")
+        for span in slots.spans or ()
+    ]
+    details({"Next runs": [dated(slot) for slot in slots.next_runs], "In that period": spans})
+
+
 def _print_schedule(schedule: Schedule) -> None:
     last = schedule.last_run
     details(
         {
             "Name": schedule.name,
             "Status": views.status(schedule),
+            "Paused": dated(schedule.paused_at),
             "Cron": f"{schedule.cron} ({schedule.timezone})",
             **views.request_facts(schedule),
             **views.retry_facts(schedule),

@@ -96,21 +96,29 @@ def migrate(**flags: Any) -> None:
 
 
 @click.command(cls=Command)
-@click.option("--url", metavar="URL", help="The server [this machine, at WORKLY_PORT or 7337].")
+@click.option("--url", metavar="URL", help="The server [at WORKLY_HOST and WORKLY_PORT; localhost:7337].")
 def healthcheck(url: str | None) -> None:
     """Exit with 0 if the server is ready, and with 1 if not."""
     import httpx
 
-    port = os.environ.get("WORKLY_PORT", "").strip()
-    # Kubernetes sets WORKLY_PORT to tcp://ADDRESS:PORT when there is a service named workly.
-    local = f"http://localhost:{7337 if not port or port.startswith('tcp://') else port}"
     try:
         # A proxy that is set for deliveries must not come between a server and its own check.
-        response = httpx.get(f"{(url or local).rstrip('/')}/readyz", timeout=5, trust_env=bool(url))
+        response = httpx.get(f"{(url or _own_url()).rstrip('/')}/readyz", timeout=5, trust_env=bool(url))
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise click.ClickException(f"The server did not answer: {error}") from error
     if response.status_code != httpx.codes.OK:
         raise click.ClickException(f"The server is not ready: HTTP {response.status_code}.")
+
+
+def _own_url() -> str:
+    """Where a server that was started with this environment listens."""
+    host, port = (os.environ.get(name, "").strip() for name in ("WORKLY_HOST", "WORKLY_PORT"))
+    if host in ("", "0.0.0.0", "::"):
+        host = "localhost"
+    # Kubernetes sets WORKLY_PORT to tcp://ADDRESS:PORT when there is a service named workly.
+    if not port or port.startswith("tcp://"):
+        port = "7337"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 @contextmanager

@@ -80,6 +80,8 @@ class _Reader:
         for key, line, node in self._members(root, ""):
             if key in _TOP_KEYS:
                 top[key] = node
+            elif key == "workflows":
+                self._report(line, key, "workflows are not supported; chain steps with on_complete instead")
             elif not key.startswith("x-"):
                 self._report(line, key, unknown_key(key, _TOP_KEYS))
         if isinstance(root, Mapping) and "version" not in top:

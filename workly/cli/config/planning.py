@@ -139,8 +139,7 @@ def _differences(current: Settings, wanted: Settings, path: str = "") -> Iterato
         if old == new:
             continue
         if name not in _BODIES and (isinstance(old, dict) or isinstance(new, dict)):
-            parts = ({} if side is _ABSENT else side for side in (old, new))
-            yield from _differences(next(parts), next(parts), f"{path}{name}.")
+            yield from _differences(current.get(name, {}), wanted.get(name, {}), f"{path}{name}.")
         elif name not in _BODIES and is_hidden(old):
             yield f"{path}{name}: cannot be compared, since this API key may not see it"
         elif name in _BODIES or path.endswith("headers."):
