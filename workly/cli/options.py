@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from workly.cli.durations import parse_duration
+from workly.domain.durations import parse_duration
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -1,0 +1,49 @@
+"""What is read from the database for each scrape."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from workly.metrics import catalog
+from workly.metrics.catalog import Series
+
+
+@dataclass(frozen=True, slots=True)
+class QueueGauges:
+    name: str
+    due: int
+    scheduled: int
+    running: int
+    failed: int
+    paused: bool
+    auto_paused: bool
+    oldest_due_age_seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class ScheduleGauges:
+    name: str
+    paused: bool
+    last_success_seconds: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Gauges:
+    outbox_lag_seconds: float | None  # None when the database does not answer.
+    queues: Sequence[QueueGauges] = ()
+    schedules: Sequence[ScheduleGauges] = ()
+
+    def samples(self) -> Iterator[tuple[Series, float]]:
+        if self.outbox_lag_seconds is not None:
+            yield (catalog.OUTBOX_LAG,), self.outbox_lag_seconds
+        for queue in self.queues:
+            yield (catalog.DUE, queue.name), queue.due
+            yield (catalog.SCHEDULED, queue.name), queue.scheduled
+            yield (catalog.RUNNING, queue.name), queue.running
+            yield (catalog.FAILED, queue.name), queue.failed
+            yield (catalog.PAUSED, queue.name), queue.paused
+            yield (catalog.AUTO_PAUSED, queue.name), queue.auto_paused
+            yield (catalog.OLDEST_DUE, queue.name), queue.oldest_due_age_seconds
+        for schedule in self.schedules:
+            yield (catalog.SCHEDULE_PAUSED, schedule.name), schedule.paused
+            if schedule.last_success_seconds is not None:
+                yield (catalog.LAST_SUCCESS, schedule.name), schedule.last_success_seconds

@@ -1,0 +1,1 @@
+"""Settings, wiring, processes and shutdown."""
