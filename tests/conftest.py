@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+from itertools import islice
 
 import pytest
 
@@ -17,9 +18,22 @@ def pytest_addoption(parser):
     parser.addoption("--workly", default=WORKLY, help="the `workly` executable that servers are started with")
 
 
-def pytest_collection_modifyitems(items):
-    """Start the slow tests first, so that the quick ones run beside them."""
-    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Deal the slow tests out among the workers, and start with them.
+
+    `--dist worksteal` hands each worker one stretch of the list, so at the head of the whole list
+    they would all fall to the first worker.
+    """
+    workers = getattr(config, "workerinput", {}).get("workercount", 1)
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    quick = (item for item in items if not item.get_closest_marker("slow"))
+    ordered = []
+    for worker in range(workers):
+        stretch = (len(items) - len(ordered)) // (workers - worker)
+        dealt = slow[worker::workers]
+        ordered += [*dealt, *islice(quick, max(0, stretch - len(dealt)))]
+    items[:] = ordered
 
 
 def forbid_skip_in_ci(report):

@@ -18,8 +18,13 @@ DEBIAN = {
     "pgbouncer": "pgbouncer",
     "chromium": "chromium",
     "node": "nodejs",
+    "git": "git",
 }
-CONDA_FORGE = {"docker-compose": "docker-compose", "kubectl": "kubernetes-client"}
+CONDA_FORGE = {
+    "docker-compose": "docker-compose",
+    "kubectl": "kubernetes-client",
+    "kubectl-convert": "kubernetes-client",
+}
 
 
 @dataclass(frozen=True)
