@@ -24,6 +24,7 @@ class Schedule(msgspec.Struct):
     missed: Missed
     next_run_at: int | None  # None while paused.
     paused_at: int | None
+    last_run_id: str | None
     request: Request
 
     @property

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from workly.domain.outcomes import Outcome, Result
+from workly.domain.queues import Queue
 
 FinalState = Literal["succeeded", "failed", "cancelled"]
 TaskState = Literal["pending", "running", FinalState]
@@ -27,6 +28,10 @@ class Request(msgspec.Struct, gc=False):
     body_kind: BodyKind
     traceparent: str | None = None
     on_complete: str | None = None  # A JSON object.
+
+    @property
+    def size(self) -> int:
+        return len(self.url) + len(self.headers) + len(self.body)
 
 
 class Task(msgspec.Struct, gc=False):
@@ -52,8 +57,16 @@ class Task(msgspec.Struct, gc=False):
     scheduled_for: int | None = None
     skip_reason: SkipReason | None = None
     finished_at: int | None = None
+    size: int = 0  # Of its request, in bytes.
+    # The fields above are given when it is made, and those below only later.
     updated_at: int | None = None
     token: str | None = None  # Of the claim whose attempt is open.
+    attempt_started_at: int | None = None
+    spent: int = 0  # Attempts that count against `max_attempts`.
+    lost_streak: int = 0
+    revision: int = 0  # How often a debounce has replaced its request.
+    replayed: bool = False
+    retried_after: int | None = None  # The `attempt_count` at `retried_at`.
     attempt_count: int = 0
     started_at: int | None = None
     last_status: int | None = None
@@ -67,6 +80,30 @@ class Task(msgspec.Struct, gc=False):
     @property
     def shown_state(self) -> RunState:
         return "running" if self.token and self.state == "pending" else self.state
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state == "pending" and self.token is None
+
+    def has_expired(self, now_ms: int) -> bool:
+        return self.expires_at is not None and self.expires_at < now_ms
+
+    def belongs_in_broker(self, now_ms: int) -> bool:
+        return self.is_waiting and not self.behind and not self.has_expired(now_ms)
+
+    def end(self, state: FinalState, now_ms: int) -> None:
+        """End it by something other than an attempt. One in flight keeps its place in an ordered lane."""
+        self.state, self.finished_at, self.updated_at, self.behind = state, now_ms, now_ms, False
+        if self.token is None:
+            self.position = None
+
+    def retry(self, run_at: int, now_ms: int) -> None:
+        """Make it due. One that had ended gets a new budget of attempts."""
+        if self.state != "pending":
+            self.state, self.finished_at, self.skip_reason = "pending", None, None
+            self.spent, self.lost_streak, self.replayed = 0, 0, True
+        self.run_at, self.retried_at, self.updated_at = run_at, now_ms, now_ms
+        self.retried_after = self.attempt_count
 
 
 class OpenAttempt(msgspec.Struct, gc=False):
@@ -88,6 +125,29 @@ class OpenAttempt(msgspec.Struct, gc=False):
     has_callback: bool
     position: int | None
     scheduled_for: int | None
+
+
+class Draft(msgspec.Struct, gc=False):
+    """A task that is about to be stored, and the queue that it was checked against."""
+
+    task: Task
+    request: Request
+    queue: Queue
+
+
+class StoredAttempt(msgspec.Struct, gc=False):
+    task_id: str
+    number: int
+    id: str
+    queue_id: int
+    started_at: int
+    finished_at: int
+    outcome: Outcome
+    status: int | None
+    error: str | None
+    response_body: str | None
+    response_headers: str | None  # A JSON object.
+    retried_at: int | None
 
 
 class EndedAttempt(msgspec.Struct, gc=False):

@@ -1,0 +1,1 @@
+"""All of SQL: the two databases, the schema, and the queries by subject."""

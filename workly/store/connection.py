@@ -1,0 +1,36 @@
+"""From WORKLY_DATABASE_URL to a database."""
+
+from pathlib import Path
+
+from workly.domain.errors import StartupError
+from workly.store.postgres import Postgres
+from workly.store.postgres_url import SETTING, PostgresUrl
+from workly.store.sql import Database
+from workly.store.sqlite import Sqlite
+
+_SQLITE = "sqlite://"
+
+
+def is_sqlite(url: str) -> bool:
+    return url.startswith(_SQLITE)
+
+
+def open_database(url: str) -> Database:
+    """Postgres is not contacted until the first query."""
+    if is_sqlite(url):
+        return Sqlite(_sqlite_path(url))
+    if not url.lower().startswith("postgres"):
+        raise StartupError(f"{SETTING}: must begin with postgres:// or {_SQLITE}")
+    return Postgres(PostgresUrl(url))
+
+
+def describe(url: str) -> str:
+    """Where the database is, with no password."""
+    return str(_sqlite_path(url)) if is_sqlite(url) else PostgresUrl(url).shown
+
+
+def _sqlite_path(url: str) -> Path:
+    path = url.removeprefix(_SQLITE).partition("?")[0]
+    if path.strip("/") in ("", ":memory:"):
+        raise StartupError(f"{SETTING}: expected {_SQLITE} and the path of a file")
+    return Path(path)

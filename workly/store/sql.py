@@ -1,0 +1,70 @@
+"""What queries are written in, and what they run on.
+
+Each query is written once, in Postgres's dialect with `:name` parameters. `sqlite.py` translates the few
+constructs that SQLite spells differently.
+"""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+Row = Sequence[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """Work on many rows at once. On Postgres it is a single statement, and so one round trip.
+
+    `batch` names and types the columns of the rows passed in, which appear as the table `batch`. Each of
+    `steps` is a statement whose result later ones can read under its name. A step must not read what an
+    earlier one changed in a real table, since Postgres would not see that change and SQLite would.
+    """
+
+    final: str
+    batch: Mapping[str, str] = field(default_factory=dict)
+    steps: Mapping[str, str] = field(default_factory=dict)
+
+
+class Sql(Protocol):
+    async def fetch(
+        self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any
+    ) -> Sequence[Row]:
+        """Outside a transaction this commits. After `Unavailable`, it may or may not have."""
+
+
+class Database(Sql, Protocol):
+    # Reads that may take long, on connections that delivery does not use.
+    slow: Sql
+    # Whether no other process can be using it.
+    is_private: bool
+    # An expression that changes whenever the database may have lost or regained rows.
+    identity: str
+
+    async def transact(self, work: Callable[[Sql], Awaitable[T]]) -> T:
+        """Run `work` in a transaction, and again from the start after a deadlock."""
+
+    async def table_names(self) -> set[str]: ...
+
+    async def run_with_sqlalchemy(self, work: Callable[[Any], None]) -> None:
+        """Call `work` with a SQLAlchemy connection, in a transaction that no other such call overlaps."""
+
+    async def close(self) -> None: ...
+
+
+def columns(names: Iterable[str], table: str = "") -> str:
+    return ", ".join(f"{table}.{name}" if table else name for name in names)
+
+
+def assignments(names: Iterable[str], source: str) -> str:
+    return ", ".join(f"{name} = {source}.{name}" for name in names)
+
+
+def upsert(table: str, types: Mapping[str, str], key: Sequence[str]) -> Statement:
+    """Insert a batch of whole rows, replacing any with the same key."""
+    changes = assignments([name for name in types if name not in key], "excluded")
+    return Statement(
+        f"""INSERT INTO {table} ({columns(types)}) SELECT {columns(types)} FROM batch WHERE TRUE
+            ON CONFLICT ({columns(key)}) DO UPDATE SET {changes}""",
+        batch=types,
+    )

@@ -1,0 +1,169 @@
+"""SQLite, for one process. Quick statements run on the event loop; commits and slow reads run in threads."""
+
+import asyncio
+import fcntl
+import functools
+import itertools
+import re
+import sqlite3
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+
+from workly.domain.errors import StartupError, Unavailable
+from workly.store.sql import Row, Sql, Statement, T
+
+_SPELLINGS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"::\w+(\[\])?", ""),
+        (r"= ANY\((:\w+)\)", r"IN (SELECT value FROM json_each(\1))"),
+        (r"= ANY\(ARRAY\(", "IN (SELECT * FROM ("),
+        # There is one writer, so there is nothing to lock.
+        (r"FOR (NO KEY UPDATE|KEY SHARE|UPDATE)( OF \w+)?( SKIP LOCKED)?|pg_advisory_xact_lock", ""),
+        (r"\bGREATEST\(", "max("),
+        (r"\bctid\b", "rowid"),
+        (r"\bstring_agg\(", "group_concat("),
+    )
+]
+_WRITES = re.compile(r"\s*(INSERT|UPDATE|DELETE)\b")
+_statement_numbers = itertools.count()
+
+
+class _Step(NamedTuple):
+    table: str  # The temporary table that takes its result.
+    text: str
+
+
+@functools.lru_cache(maxsize=512)
+def _translate(text: str) -> str:
+    for pattern, replacement in _SPELLINGS:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+@functools.cache
+def _steps_of(statement: Statement) -> list[_Step]:
+    """SQLite cannot write inside a WITH, so each step runs alone. The first stands for the batch."""
+    suffix = f"_{next(_statement_numbers)}"
+    names = re.compile(rf"\b({'|'.join(['batch', *statement.steps])})\b")
+    steps = {"batch": "", **statement.steps, "": statement.final}
+    return [_Step(name + suffix, names.sub(rf"\1{suffix}", _translate(text))) for name, text in steps.items()]
+
+
+@contextmanager
+def _as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
+            raise
+        raise Unavailable(f"The database is unavailable: {error}") from error
+
+
+class _Session:
+    def __init__(self, path: Path) -> None:
+        self.connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "temp_store = MEMORY"):
+            self.connection.execute(f"PRAGMA {pragma}")
+
+    async def fetch(self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any) -> Sequence[Row]:
+        return self.run(query, batch, values)
+
+    def run(self, query: str | Statement, batch: Sequence[Row], values: dict[str, Any]) -> Sequence[Row]:
+        values = {
+            name: orjson.dumps(value).decode() if isinstance(value, list) else value
+            for name, value in values.items()
+        }
+        with _as_unavailable():
+            if isinstance(query, str):
+                return self.connection.execute(_translate(query), values).fetchall()
+            first, *middle, last = _steps_of(query)
+            if query.batch:
+                self._fill(first.table, list(query.batch), batch)
+            for step in middle:
+                cursor = self.connection.execute(step.text, values)
+                if cursor.description:
+                    self._fill(step.table, [column[0] for column in cursor.description], cursor.fetchall())
+            return self.connection.execute(last.text, values).fetchall()
+
+    def _fill(self, table: str, names: list[str], rows: Sequence[Row]) -> None:
+        self.connection.execute(f"CREATE TEMP TABLE IF NOT EXISTS {table} ({', '.join(names)})")
+        self.connection.execute(f"DELETE FROM {table}")
+        self.connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(names))})", rows)
+
+
+class _ThreadedSession(_Session):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.turn = asyncio.Lock()
+
+    async def fetch(self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any) -> Sequence[Row]:
+        async with self.turn:
+            return await _in_thread(lambda: self.run(query, batch, values))
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    """A thread cannot be cancelled, so a caller who is cancelled keeps the connection until it is done."""
+    done = asyncio.get_running_loop().run_in_executor(None, work)
+    try:
+        return await asyncio.shield(done)
+    except asyncio.CancelledError:
+        await asyncio.wait([done])
+        raise
+
+
+class Sqlite:
+    is_private = True
+    identity = "''"
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._lock_file = path.with_name(f"{path.name}-lock").open("w")
+            fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._writer, self._reader, self._slow = _Session(path), _Session(path), _ThreadedSession(path)
+        except BlockingIOError:
+            raise StartupError(f"Another Workly server is using {path}.") from None
+        except (OSError, sqlite3.Error) as error:
+            raise StartupError(f"Cannot open the database {path}: {error}") from None
+        self.slow: Sql = self._slow
+        self._turn_to_write = asyncio.Lock()
+
+    async def fetch(self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any) -> Sequence[Row]:
+        if isinstance(query, str) and not _WRITES.match(query):
+            return self._reader.run(query, batch, values)
+        return await self.transact(lambda sql: sql.fetch(query, batch, **values))
+
+    async def transact(self, work: Callable[[Sql], Awaitable[T]]) -> T:
+        connection = self._writer.connection
+        async with self._turn_to_write:
+            with _as_unavailable():
+                connection.execute("BEGIN IMMEDIATE")
+                try:
+                    result = await work(self._writer)
+                    await _in_thread(connection.commit)
+                finally:
+                    connection.rollback()
+            return result
+
+    async def table_names(self) -> set[str]:
+        return {name for (name,) in await self.fetch("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
+    async def run_with_sqlalchemy(self, work: Callable[[Any], None]) -> None:
+        from sqlalchemy import NullPool, create_engine
+
+        engine = create_engine("sqlite://", creator=lambda: _Session(self._path).connection, poolclass=NullPool)
+        with engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            work(connection)
+
+    async def close(self) -> None:
+        async with self._turn_to_write, self._slow.turn:
+            for session in (self._reader, self._slow, self._writer):
+                session.connection.close()
+        self._lock_file.close()
