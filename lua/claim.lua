@@ -1,8 +1,8 @@
 -- Hand back what has finished, then lease due tasks: queues in turn, and their lanes in turn.
 -- ARGV:  token, lease_ms,
---        wanted: the most to lease,
+--        wanted: the most to lease, which counts as 5,000 if it is more,
 --        unreserved, small: past `unreserved` of them, only a queue with under `small` in flight is served,
---        freed: leases whose slots are free, ended: leases that are over,
+--        freed: leases whose slots are free, ended: leases that are over, with any slot they hold,
 --        refunded: leases that sent nothing
 -- Reply: the time in ms, ms until it is worth asking again (-1 if never), the new leases,
 --        and `id:version` for each queue that they are from
@@ -12,7 +12,8 @@
 --# include slots
 --# include turns
 --# include limits
-local token, lease_ms, wanted = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local MOST_WANTED = 5000 -- `unpack` fails near 8,000.
+local token, lease_ms, wanted = ARGV[1], tonumber(ARGV[2]), math.min(tonumber(ARGV[3]), MOST_WANTED)
 local unreserved, small = tonumber(ARGV[4]), tonumber(ARGV[5])
 local freed, ended, refunded = ARGV[6], ARGV[7], ARGV[8]
 
@@ -20,19 +21,27 @@ local PROMOTED_AT_ONCE, VISITS_PER_PROMOTION = 1000, 500
 local RESERVE_WAIT_US = 50000
 local claimed, stamps = {}, {}
 
-local function hand_back()
-  for queue, by_lane in pairs(slots_of(freed)) do
-    local unparked = {}
-    for lane, held in pairs(by_lane) do
-      call_with(held, "SREM", key(queue, "sending:" .. lane))
-      if lane ~= WHOLE_QUEUE then
+local function free_slots(text)
+  for queue, by_lane in pairs(slots_of(text)) do
+    -- A lease with no slot of its queue has none of its lane.
+    if call_with(by_lane[WHOLE_QUEUE], "SREM", key(queue, "sending:" .. WHOLE_QUEUE)) > 0 then
+      by_lane[WHOLE_QUEUE] = nil
+      local unparked = {}
+      for lane, held in pairs(by_lane) do
+        call_with(held, "SREM", key(queue, "sending:" .. lane))
         local size = #unparked
         unparked[size + 1], unparked[size + 2] = now_us, lane
       end
+      call_with(unparked, "ZADD", key(queue, "lanes"), "XX", "LT")
+      redis.call("ZADD", turns, "LT", now_us, queue)
     end
-    call_with(unparked, "ZADD", key(queue, "lanes"), "XX", "LT")
-    redis.call("ZADD", turns, "LT", now_us, queue)
   end
+end
+
+local function hand_back()
+  free_slots(freed)
+  -- A renewal that crossed the freeing has taken the slot again, and with no lease nothing would ever free it.
+  free_slots(ended)
   local over = {}
   for lease in lines(ended) do
     over[#over + 1] = lease

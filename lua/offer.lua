@@ -39,10 +39,14 @@ end
 -- Reply: the soonest due time, and whether it was refused.
 local function add(queue, entries)
   local ranked_by_lane, delayed, soonest = {}, {}, math.huge
+  local has_delayed, overtaken = redis.call("EXISTS", key(queue, "delayed")) == 1, {}
   for run_at, entry, id, priority, lane in string.gmatch(entries, "(%S+) ((%S+) (%S+) ([^\n]*))\n") do
     local due = tonumber(run_at)
     if due <= now_ms then
       append(ranked_by_lane, lane, rank(run_at, priority), id)
+      if has_delayed then
+        overtaken[#overtaken + 1] = entry
+      end
     else
       local size = #delayed
       delayed[size + 1], delayed[size + 2] = run_at, entry
@@ -59,6 +63,10 @@ local function add(queue, entries)
     end
   end
   make_ready(queue, ranked_by_lane)
+  if not refused then
+    -- Or a task moved up from next year would leave its old entry here until then.
+    call_with(overtaken, "ZREM", key(queue, "delayed"))
+  end
   call_with(delayed or {}, "ZADD", key(queue, "delayed"), "LT")
   return soonest, refused
 end

@@ -7,7 +7,7 @@ for _, section in ipairs(ARGV) do
 end
 
 -- Listeners take a long silence for a dead connection.
-redis.call("PUBLISH", string.match(KEYS[1], "^(.*):") .. ":pulse", "")
+redis.call("PUBLISH", string.match(KEYS[1], "^.-}") .. ":pulse", "")
 
 local time = redis.call("TIME")
 return { redis.call("EXISTS", KEYS[1]), time[1], time[2], info }

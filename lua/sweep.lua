@@ -7,7 +7,7 @@ local function began_at(name)
   return tonumber(string.match(name, "}:(%d+)")) or 0
 end
 
-local page = redis.call("SCAN", ARGV[1], "MATCH", string.match(epoch, "^(.*:)") .. "*", "COUNT", 1000)
+local page = redis.call("SCAN", ARGV[1], "MATCH", string.match(epoch, "^.-}") .. ":*", "COUNT", 1000)
 for _, name in ipairs(page[2]) do
   if began_at(name) < began_at(epoch) then
     redis.call("UNLINK", name)

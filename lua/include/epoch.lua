@@ -20,7 +20,7 @@ local function go_on_when_full()
 end
 
 local function wake_dispatchers()
-  redis.call("PUBLISH", string.match(epoch, "^(.*):") .. ":work", "")
+  redis.call("PUBLISH", string.match(epoch, "^.-}") .. ":work", "")
 end
 
 local function lines(text)
@@ -34,13 +34,15 @@ local function append(lists, name, first, second)
   lists[name], list[size + 1], list[size + 2] = list, first, second
 end
 
--- One command for any number of values: `unpack` fails near 8,000.
+-- One command for any number of values: `unpack` fails near 8,000. Reply: the sum of the replies.
 local function call_with(values, ...)
+  local sum = 0
   for first = 1, #values, 2000 do
     local words = { ... }
     for index = first, math.min(first + 1999, #values) do
       words[#words + 1] = values[index]
     end
-    redis.call(unpack(words))
+    sum = sum + redis.call(unpack(words))
   end
+  return sum
 end

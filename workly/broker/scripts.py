@@ -22,7 +22,11 @@ class Script(NamedTuple):
 def load(name: str) -> Script:
     source = _INCLUDE.sub(lambda line: _read(f"include/{line[1]}"), _read(name))
     source = _COMMENT_OR_INDENT.sub("", source)  # fakeredis compiles a script anew at every call.
-    return Script(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())
+    return Script(source, sha_of(source))
+
+
+def sha_of(source: str) -> str:
+    return hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
 
 
 def _read(name: str) -> str:

@@ -1,0 +1,1 @@
+"""Every script, through `Broker`, on fakeredis and on Redis."""
