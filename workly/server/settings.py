@@ -37,7 +37,6 @@ _PLAINER_REASONS = {
     "bool_parsing": "must be true or false",
     "int_parsing": "must be a whole number",
     "string_too_short": "is blank",
-    "string_unicode": "is not valid UTF-8",
 }
 # What Kubernetes adds to every pod for a service named workly, or workly-anything.
 _SERVICE_LINK = re.compile(
@@ -127,6 +126,13 @@ class Settings(BaseSettings):
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         # `load` reads the environment, since the mode decides what lies under and over it.
         return (init_settings,)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _check_encoding(cls, value: object) -> object:
+        if isinstance(value, str) and re.search("[\ud800-\udfff]", value):
+            raise ValueError("is not valid UTF-8")
+        return value
 
     @field_validator("deny_networks", "allow_networks")
     @classmethod

@@ -1,0 +1,1 @@
+"""Settings, logs, capacity, the supervisor, and how a server starts or refuses to."""
