@@ -1,10 +1,12 @@
 """One typed call for each script. Every failure is a `BrokerDown`, after which the script may have run."""
 
+import contextlib
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from redis import exceptions
+from redis.asyncio import Redis
 
 from workly.broker import encoding, scripts
 from workly.broker.connection import Client
@@ -147,6 +149,10 @@ class Broker:
         try:
             return await self.client.execute_command(*words)  # type: ignore[no-untyped-call]
         except REDIS_FAILURES as error:
+            if isinstance(error, exceptions.ReadOnlyError) and isinstance(self.client, Redis):
+                # A hosted Redis fails over by moving its name, and leaves us connected to the replica.
+                with contextlib.suppress(*REDIS_FAILURES):
+                    await self.client.connection_pool.disconnect(inuse_connections=False)
             raise (BrokerRefused if _is_refusal(error) else BrokerDown)(f"Redis: {error}") from error
 
 

@@ -1,5 +1,6 @@
 """From WORKLY_REDIS_URL to a client: one server, Sentinel, Cluster, or fakeredis when there is no URL."""
 
+from pathlib import Path
 from typing import Any
 
 from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster, Sentinel
@@ -20,20 +21,35 @@ _DEFAULT_PORTS = {
     for layout, port in (("", 6379), ("+sentinel", 26379), ("+cluster", 6379))
     for scheme in ("redis", "rediss")
 }
-_TLS_OPTIONS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs")
+_TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+_TLS_OPTIONS = (*_TLS_FILES, "ssl_cert_reqs")
+_OPTIONS = ("db", "sentinel_username", "sentinel_password", *_TLS_OPTIONS)
+# For the pools that fail, instead of waiting, when they run out. Callers bound how many calls are under way.
+_ANY_NUMBER = 2**31
 
 
 def redis_address(url: str) -> Address:
     address = parse_address(_SETTING, url, _DEFAULT_PORTS)
     if not address.hosts:
         raise StartupError(f"{_SETTING}: names no host")
+    if len(address.hosts) > 1 and "+" not in address.scheme:
+        raise StartupError(f"{_SETTING}: several hosts need {address.scheme}+sentinel:// or +cluster://")
+    for name, value in address.options.items():
+        if name not in _OPTIONS:
+            raise StartupError(f"{_SETTING}: unknown option {name!r}. The options are {', '.join(_OPTIONS)}")
+        if name in _TLS_OPTIONS and not address.scheme.startswith("rediss"):
+            raise StartupError(f"{_SETTING}: {name} needs rediss://")
+        if name in _TLS_FILES and not Path(value).is_file():
+            raise StartupError(f"{_SETTING}: {name}: there is no file {value!r}")
+        if name == "ssl_cert_reqs" and value not in ("required", "optional", "none"):
+            raise StartupError(f"{_SETTING}: ssl_cert_reqs must be required, optional or none")
     return address
 
 
 def embedded_client() -> Client:
     from fakeredis import FakeAsyncRedis, FakeServer
 
-    return FakeAsyncRedis(server=FakeServer(), decode_responses=True)
+    return FakeAsyncRedis(server=FakeServer(), decode_responses=True, max_connections=_ANY_NUMBER)
 
 
 def connect(address: Address) -> Client:
@@ -51,25 +67,28 @@ def connect(address: Address) -> Client:
     login: dict[str, Any] = {"username": address.user, "password": address.password}
 
     if layout == "cluster":
+        if _database_number(address, address.path):
+            raise StartupError(f"{_SETTING}: a cluster has only database 0")
         nodes = [ClusterNode(host, port) for host, port in address.hosts]
-        return RedisCluster(startup_nodes=nodes, require_full_coverage=False, **options, **login)
+        return RedisCluster(startup_nodes=nodes, require_full_coverage=False, max_connections=_ANY_NUMBER, **options, **login)
     if layout == "sentinel":
         master, _, database = address.path.partition("/")
         if not master:
             raise StartupError(f"{_SETTING}: expected {address.scheme}://HOST:PORT,HOST:PORT/MASTER")
         own_login = {name: address.options.get(f"sentinel_{name}") for name in login}
         sentinel = Sentinel(address.hosts, sentinel_kwargs=options | own_login)  # type: ignore[no-untyped-call]
-        client: Redis = sentinel.master_for(master, db=_database_number(database), **options, **login)
+        client: Redis = sentinel.master_for(master, db=_database_number(address, database), max_connections=_ANY_NUMBER, **options, **login)
         return client
     host, port = address.hosts[0]
     kind = SSLConnection if options.pop("ssl", False) else Connection
-    database_number = _database_number(address.path or address.options.get("db", ""))
+    database_number = _database_number(address, address.path)
     return Redis.from_pool(
         BlockingConnectionPool(connection_class=kind, host=host, port=port, db=database_number, **options, **login)
     )
 
 
-def _database_number(text: str) -> int:
+def _database_number(address: Address, in_path: str) -> int:
+    text = in_path or address.options.get("db", "")
     if text and not text.isdecimal():
         raise StartupError(f"{_SETTING}: the database must be a number")
     return int(text or 0)

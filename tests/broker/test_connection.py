@@ -1,0 +1,198 @@
+"""Each form of WORKLY_REDIS_URL, against a server of that kind."""
+
+import asyncio
+import contextlib
+import signal
+
+import pytest
+import trustme
+
+from tests.broker.rig import EPOCH, Rig, ids, make_queue
+from tests.broker.test_signals import listening
+from tests.harness import Redis, eventually, free_port
+from workly.broker import connection
+from workly.broker.broker import Broker, BrokerDown, BrokerRefused
+from workly.broker.connection import connect, redis_address
+from workly.domain.clock import Clock
+from workly.domain.errors import StartupError
+
+
+@pytest.fixture
+async def broker_at():
+    async with contextlib.AsyncExitStack() as stack:
+
+        def make(url, installation="install"):
+            client = connect(redis_address(url))
+            stack.push_async_callback(client.aclose)
+            return Broker(client, installation, EPOCH)
+
+        yield make
+
+
+def status(broker):
+    return broker.status(Clock(), embedded=False)
+
+
+async def assert_works(broker):
+    rig, queue = Rig(broker, None), make_queue()
+    await broker.begin_epoch(0)
+    await broker.open_epoch()
+    assert (await status(broker)).has_epoch
+    async with listening(broker) as woken:
+        entries = await rig.add(queue, lanes=["a", "b"])
+        assert await woken()
+    assert ids(await rig.drain()) == [entry.id for entry in entries]
+    await broker.sweep(0)
+    await broker.end_epoch()
+    assert not (await status(broker)).has_epoch
+
+
+@pytest.mark.parametrize(
+    ("url", "hosts"),
+    [
+        ("redis://cache", [("cache", 6379)]),
+        ("REDISS://:p%40ss@[::1]:7000/2", [("::1", 7000)]),
+        ("redis+sentinel://a,b:1/main", [("a", 26379), ("b", 1)]),
+        ("rediss+cluster://a,b:1", [("a", 6379), ("b", 1)]),
+    ],
+)
+def test_hosts_and_default_ports(url, hosts):
+    assert redis_address(url).hosts == hosts
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("localhost:6379", "must begin with redis://"),
+        ("redis://", "names no host"),
+        ("redis://:secret@localhost:port", "Check the port"),
+        ("redis://:sec/ret@localhost", "percent-encode"),
+        ("redis://:secret@localhost/one", "must be a number"),
+        ("redis://localhost:1,localhost:2", "several hosts"),
+        ("redis+sentinel://:secret@localhost", "MASTER"),
+        ("redis+cluster://localhost/1", "only database 0"),
+        ("redis://localhost?password=secret", "unknown option 'password'"),
+        ("redis://localhost?ssl_ca_certs=ca.pem", "ssl_ca_certs needs rediss://"),
+        ("rediss://localhost?ssl_cert_reqs=never", "ssl_cert_reqs must be"),
+        ("rediss://localhost?ssl_ca_certs=missing.pem", "ssl_ca_certs: there is no file"),
+    ],
+)
+def test_a_bad_url_is_refused_with_its_cause_and_without_its_password(url, cause):
+    with pytest.raises(StartupError, match=f"^WORKLY_REDIS_URL: .*{cause}") as refusal:
+        connect(redis_address(url))
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("ending", ["/3", "?db=3"])
+async def test_the_database_number(broker_at, redis_server, ending):
+    await assert_works(broker_at(f"redis://127.0.0.1:{redis_server.port}{ending}"))
+    assert list(redis_server.call("INFO", "keyspace")) == ["db3"]
+
+
+async def test_passwords_and_users(broker_at, run):
+    users = "user app on >pw ~workly:* &workly:* +@all\nuser weak on >pw ~* &* +@all -info"
+    server = run(Redis("--requirepass", "p@ss/word", config=users))
+    place = f"127.0.0.1:{server.port}"
+    await assert_works(broker_at(f"redis://:p%40ss%2Fword@{place}"))
+    await assert_works(broker_at(f"redis://app:pw@{place}"))
+    for login in "", ":wrong@", "app:wrong@", "weak:pw@":
+        with pytest.raises(BrokerRefused):
+            await status(broker_at(f"redis://{login}{place}"))
+
+
+async def test_tls(broker_at, run, tmp_path):
+    authority, port = trustme.CA(), free_port()
+    ca, own = tmp_path / "ca.pem", tmp_path / "own.pem"
+    authority.cert_pem.write_to_path(ca)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(own)
+    server = run(Redis(config=f"tls-port {port}\ntls-cert-file {own}\ntls-key-file {own}\ntls-ca-cert-file {ca}"))
+    server.call("PING")
+    url = f"rediss://127.0.0.1:{port}?ssl_certfile={own}"
+    await assert_works(broker_at(f"{url}&ssl_ca_certs={ca}"))
+    await status(broker_at(f"{url}&ssl_cert_reqs=none"))
+    with pytest.raises(BrokerDown, match="certificate verify failed"):
+        await status(broker_at(url))
+
+
+async def test_sentinel_follows_the_master(broker_at, run):
+    first, second = (run(Redis("--requirepass", "pw")) for _ in range(2))
+    sentinel = run(Redis("--sentinel", config="requirepass own"))
+    admin = Broker(connect(redis_address(f"redis://:own@127.0.0.1:{sentinel.port}")), "")
+    await admin.call("SENTINEL", "MONITOR", "main", "127.0.0.1", first.port, 1)
+    await admin.call("SENTINEL", "SET", "main", "auth-pass", "pw")
+    places = f"127.0.0.1:{free_port()},127.0.0.1:{sentinel.port}"
+    broker = broker_at(f"redis+sentinel://:pw@{places}/main/2?sentinel_password=own")
+    await assert_works(broker)
+    for wrong in f":no@{places}/main?sentinel_password=own", f":pw@{places}/main?sentinel_password=no":
+        with pytest.raises(BrokerRefused):
+            await status(broker_at(f"redis+sentinel://{wrong}"))
+
+    run_id = (await status(broker)).run_id
+    first.kill()
+    with pytest.raises(BrokerDown):
+        await status(broker)
+    await admin.call("SENTINEL", "REMOVE", "main")
+    await admin.call("SENTINEL", "MONITOR", "main", "127.0.0.1", second.port, 1)
+    await admin.client.aclose()
+    assert (await status(broker)).run_id != run_id
+    await assert_works(broker)
+
+
+async def test_cluster(broker_at, run):
+    buses = free_port(), free_port()
+    nodes = [run(Redis(config=f"cluster-enabled yes\ncluster-port {bus}")) for bus in buses]
+    nodes[0].call("CLUSTER", "ADDSLOTSRANGE", 0, 8191)
+    nodes[1].call("CLUSTER", "ADDSLOTSRANGE", 8192, 16383)
+    nodes[0].call("CLUSTER", "MEET", "127.0.0.1", nodes[1].port, buses[1])
+    eventually(lambda: all("cluster_state:ok" in node.call("CLUSTER", "INFO") for node in nodes), timeout=60)
+    places = f"127.0.0.1:{free_port()},127.0.0.1:{nodes[0].port}"
+    for installation in "a", "b":
+        await assert_works(broker_at(f"redis+cluster://{places}", installation))
+    assert [node.call("DBSIZE") for node in nodes] == [1, 1], "one installation on each node"
+
+    broker = broker_at(f"redis+cluster://{places}", "a")
+    await status(broker)
+    nodes[1].kill()
+    with pytest.raises(BrokerDown):
+        await status(broker)
+    nodes[1].start()
+    eventually(lambda: "cluster_state:ok" in nodes[1].call("CLUSTER", "INFO"), timeout=60)
+    await assert_works(broker)
+
+
+async def test_many_calls_at_once_wait_for_a_connection(broker):
+    assert await asyncio.gather(*(broker.reap(1) for _ in range(150))) == [[]] * 150
+
+
+async def test_a_restart_is_an_outage_and_then_a_new_run_id(broker_at, redis_server):
+    broker = broker_at(redis_server.url)
+    before = await status(broker)
+    redis_server.kill()
+    with pytest.raises(BrokerDown) as outage:
+        await status(broker)
+    assert not isinstance(outage.value, BrokerRefused)
+    redis_server.start()
+    redis_server.call("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
+    after = await status(broker)
+    assert (after.run_id != before.run_id, after.eviction_policy) == (True, "allkeys-lru")
+
+
+async def test_a_call_that_timed_out_is_not_sent_again(broker_at, redis_server, monkeypatch):
+    monkeypatch.setattr(connection, "TIMEOUT_SECONDS", 0.5)
+    broker = broker_at(redis_server.url)
+    await broker.call("SET", "calls", 0)
+    redis_server.signal(signal.SIGSTOP)
+    with pytest.raises(BrokerDown, match="Timeout"):
+        await broker.call("INCR", "calls")
+    redis_server.signal(signal.SIGCONT)
+    assert eventually(lambda: int(redis_server.call("GET", "calls"))) == 1
+
+
+async def test_a_demoted_master_is_hung_up_on_so_that_its_name_is_looked_up_again(broker_at, redis_server):
+    broker = broker_at(redis_server.url)
+    await broker.begin_epoch(0)
+    before = await broker.call("CLIENT", "ID")
+    redis_server.call("REPLICAOF", "127.0.0.1", free_port())
+    with pytest.raises(BrokerDown, match="read only"):
+        await broker.reap(1)
+    assert await broker.call("CLIENT", "ID") != before
