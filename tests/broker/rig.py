@@ -24,7 +24,9 @@ _READ_TIME = 'local time = redis.call("TIME")'
 def make_queue(id=1, *, version=1, paused=False, max_concurrency=10_000, **settings):
     settings = msgspec.convert({"max_concurrency": max_concurrency, **settings}, QueueSettings)
     times = {"created_at": 0, "updated_at": 0}
-    return Queue(id=id, kind="queue", name=f"q{id}", version=version, settings=settings, paused=paused, **times)
+    return Queue(
+        id=id, kind="queue", name=f"q{id}", version=version, settings=settings, paused=paused, **times
+    )
 
 
 def ids(leases):

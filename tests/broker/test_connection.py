@@ -105,7 +105,9 @@ async def test_tls(broker_at, run, tmp_path):
     ca, own = tmp_path / "ca.pem", tmp_path / "own.pem"
     authority.cert_pem.write_to_path(ca)
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(own)
-    server = run(Redis(config=f"tls-port {port}\ntls-cert-file {own}\ntls-key-file {own}\ntls-ca-cert-file {ca}"))
+    server = run(
+        Redis(config=f"tls-port {port}\ntls-cert-file {own}\ntls-key-file {own}\ntls-ca-cert-file {ca}")
+    )
     server.call("PING")
     url = f"rediss://127.0.0.1:{port}?ssl_certfile={own}"
     await assert_works(broker_at(f"{url}&ssl_ca_certs={ca}"))

@@ -66,7 +66,8 @@ async def test_renewal_makes_a_missing_lease_again_with_its_slot_if_it_is_sendin
     await rig.add(make_queue(max_concurrency=6 if lane else 3), 9, lanes=[lane])
     sending, recording = lease_of("s", "token", 1, lane), lease_of("r", "token", 1, lane)
     await rig.broker.renew([sending], [recording])
-    assert len(leases := await rig.take()) == 2
+    leases = await rig.take()
+    assert len(leases) == 2
     await rig.finish(leases)
     assert await reaped_within(rig, 6) == [recording, sending]
 

@@ -44,7 +44,8 @@ async def test_lane_limits_are_each_lanes_own_and_spare_tasks_with_no_lane(rig):
 @pytest.mark.parametrize(("limit", "most"), [({"max_concurrency": 4}, 4), ({"rate_per_second": 30}, 3)])
 async def test_a_queues_limits_hold_over_all_its_lanes(rig, limit, most):
     await rig.add(make_queue(**limit), 5, lanes="abcdef")
-    assert len(set(lanes(leases := await rig.take()))) == len(leases) == most
+    leases = await rig.take()
+    assert len(set(lanes(leases))) == len(leases) == most
 
 
 @pytest.mark.parametrize(("rate", "burst"), [(1e-300, 1), (0.5, 1), (10, 1), (11, 2), (250, 25)])
@@ -116,7 +117,8 @@ async def test_new_settings_apply_at_once_to_lanes_that_were_waiting(rig):
     held = await rig.take()
     for version, concurrency, more in [(2, 3, 2), (3, 5, 2), (4, 2, 0)]:
         await rig.offer(make_queue(version=version, lanes={"max_concurrency": concurrency}))
-        assert len(leases := await rig.take()) == more
+        leases = await rig.take()
+        assert len(leases) == more
         held += leases
     assert await rig.take(freed=held[:3]) == []
     assert len(await rig.take(freed=held[3:])) == 2

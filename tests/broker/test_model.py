@@ -148,7 +148,8 @@ class History:
 
 
 @pytest.mark.parametrize(
-    ("backend", "seed"), [*(("redis", seed) for seed in range(12)), *(("fakeredis", seed) for seed in (12, 13))]
+    ("backend", "seed"),
+    [*(("redis", seed) for seed in range(12)), *(("fakeredis", seed) for seed in (12, 13))],
 )
 async def test_random_histories(rig, seed):
     history = History(rig, seed)

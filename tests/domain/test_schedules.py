@@ -19,5 +19,7 @@ from workly.domain.schedules import Schedule
     ],
 )
 def test_what_becomes_of_a_slot(overlap, missed, late_ms, busy, reason):
-    schedule = Schedule(1, "@daily", "UTC", overlap, missed, next_run_at=NOW, paused_at=None, request=None)
+    schedule = Schedule(
+        1, "@daily", "UTC", overlap, missed, next_run_at=NOW, paused_at=None, last_run_id=None, request=None
+    )
     assert schedule.skip_reason(NOW, NOW + late_ms, busy=busy) == reason

@@ -40,7 +40,7 @@ class Status(NamedTuple):
 
 
 class Demand(NamedTuple):
-    """How much a dispatcher can take. Beyond `unreserved`, only queues with under `small` in flight get any."""
+    """What a dispatcher can take. Past `unreserved`, only queues with under `small` in flight get any."""
 
     wanted: int
     unreserved: int
@@ -101,7 +101,9 @@ class Broker:
             "claim", token, LEASE_MS, *demand, lines(freed), lines(ended), lines(refunded)
         )
         wait = None if wait_ms < 0 else wait_ms
-        return Claim(str(self.epoch), token, now_ms, wait, leases.split("\n") if leases else [], stamps.split())
+        return Claim(
+            str(self.epoch), token, now_ms, wait, leases.split("\n") if leases else [], stamps.split()
+        )
 
     async def renew(self, sending: Collection[Lease], recording: Collection[Lease]) -> None:
         await self._run("renew", LEASE_MS, lines(sending), lines(recording))
@@ -128,11 +130,15 @@ class Broker:
     async def status(self, clock: Clock, *, embedded: bool) -> Status:
         """Also sets the clock by Redis's. fakeredis has no INFO, and is new with each process."""
         asked_at = time.time()
-        has_epoch, seconds, microseconds, text = await self._run("status", *(() if embedded else ("server", "memory")))
+        has_epoch, seconds, microseconds, text = await self._run(
+            "status", *(() if embedded else ("server", "memory"))
+        )
         clock.align(int(seconds) * 1000 + int(microseconds) / 1000, asked_at, time.time())
         info = dict(line.split(":", 1) for line in text.splitlines() if ":" in line)
         version = tuple(map(int, info.get("redis_version", "7.0").split(".")[:2]))
-        return Status(bool(has_epoch), info.get("run_id", ""), info.get("maxmemory_policy", "noeviction"), version)
+        return Status(
+            bool(has_epoch), info.get("run_id", ""), info.get("maxmemory_policy", "noeviction"), version
+        )
 
     async def _run(self, name: str, *words: object) -> Any:
         if self.epoch is None:
@@ -147,7 +153,7 @@ class Broker:
 
     async def call(self, *words: Any) -> Any:
         try:
-            return await self.client.execute_command(*words)  # type: ignore[no-untyped-call]
+            return await self.client.execute_command(*words)
         except REDIS_FAILURES as error:
             if isinstance(error, exceptions.ReadOnlyError) and isinstance(self.client, Redis):
                 # A hosted Redis fails over by moving its name, and leaves us connected to the replica.
@@ -157,9 +163,11 @@ class Broker:
 
 
 def _is_refusal(error: BaseException | None) -> bool:
-    """Cluster and Sentinel wrap the first error, and a script reports a forbidden command only in words."""
+    """Cluster and Sentinel wrap the first error, and a script reports a forbidden command in words."""
     return error is not None and (
         isinstance(error, exceptions.AuthenticationError | exceptions.NoPermissionError)
-        or any(words in str(error) for words in ("AuthenticationError", "can't run this command", "ACL failure"))
+        or any(
+            words in str(error) for words in ("AuthenticationError", "can't run this command", "ACL failure")
+        )
         or _is_refusal(error.__cause__)
     )

@@ -70,20 +70,26 @@ def connect(address: Address) -> Client:
         if _database_number(address, address.path):
             raise StartupError(f"{_SETTING}: a cluster has only database 0")
         nodes = [ClusterNode(host, port) for host, port in address.hosts]
-        return RedisCluster(startup_nodes=nodes, require_full_coverage=False, max_connections=_ANY_NUMBER, **options, **login)
+        return RedisCluster(
+            startup_nodes=nodes, require_full_coverage=False, max_connections=_ANY_NUMBER, **options, **login
+        )
     if layout == "sentinel":
         master, _, database = address.path.partition("/")
         if not master:
             raise StartupError(f"{_SETTING}: expected {address.scheme}://HOST:PORT,HOST:PORT/MASTER")
         own_login = {name: address.options.get(f"sentinel_{name}") for name in login}
-        sentinel = Sentinel(address.hosts, sentinel_kwargs=options | own_login)  # type: ignore[no-untyped-call]
-        client: Redis = sentinel.master_for(master, db=_database_number(address, database), max_connections=_ANY_NUMBER, **options, **login)
+        sentinel = Sentinel(address.hosts, sentinel_kwargs=options | own_login)
+        client: Redis = sentinel.master_for(
+            master, db=_database_number(address, database), max_connections=_ANY_NUMBER, **options, **login
+        )
         return client
     host, port = address.hosts[0]
     kind = SSLConnection if options.pop("ssl", False) else Connection
     database_number = _database_number(address, address.path)
     return Redis.from_pool(
-        BlockingConnectionPool(connection_class=kind, host=host, port=port, db=database_number, **options, **login)
+        BlockingConnectionPool(
+            connection_class=kind, host=host, port=port, db=database_number, **options, **login
+        )
     )
 
 

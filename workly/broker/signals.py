@@ -32,4 +32,4 @@ async def listen(broker: Broker, handlers: Mapping[str, Callable[[], None]]) -> 
         raise BrokerDown(f"Redis: {str(error) or 'the subscription fell silent'}") from error
     finally:
         with contextlib.suppress(*REDIS_FAILURES):
-            await subscription.aclose()  # type: ignore[no-untyped-call]
+            await subscription.aclose()

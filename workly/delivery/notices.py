@@ -144,8 +144,8 @@ def _address(text: str, *, role: str) -> Address:
     """Read one address, with or without a name."""
     # On some broken input the parser trips over itself instead of noting a defect.
     with suppress(ValueError, IndexError, AttributeError, MessageError):
-        header = cast(AddressHeader, SMTP.header_factory("From", text.strip()))
-        [address] = header.addresses
+        header = SMTP.header_factory("From", text.strip())
+        [address] = cast(AddressHeader, header).addresses
         # The dot in `Acme Inc. <ops@example.com>` counts as obsolete.
         if address.domain and all(isinstance(defect, ObsoleteHeaderDefect) for defect in header.defects):
             return address

@@ -53,7 +53,8 @@ class NewApiKey(Shape, kw_only=True):
     name: Annotated[str, Meta(min_length=1)]
     role: Role
     queues: (
-        Annotated[list[str], Meta(min_length=1, max_length=1000, description="For the role `enqueue`.")] | None
+        Annotated[list[str], Meta(min_length=1, max_length=1000, description="For the role `enqueue`.")]
+        | None
     ) = None
 
     def __post_init__(self) -> None:

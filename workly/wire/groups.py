@@ -60,16 +60,15 @@ def callback_of(group: groups.Group) -> GroupCallback | None:
 
 
 def show_group(group: groups.Group) -> Group:
-    return Group(
-        **msgspec.structs.asdict(group)
-        | {
-            "remaining": group.remaining,
-            "on_complete": callback_of(group),
-            "created_at": show_time(group.created_at),
-            "closed_at": show_time_if(group.closed_at),
-            "finished_at": show_time_if(group.finished_at),
-        }
+    fields = msgspec.structs.asdict(group)
+    fields.update(
+        remaining=group.remaining,
+        on_complete=callback_of(group),
+        created_at=show_time(group.created_at),
+        closed_at=show_time_if(group.closed_at),
+        finished_at=show_time_if(group.finished_at),
     )
+    return Group(**fields)
 
 
 class GroupsQuery(Paging, kw_only=True):

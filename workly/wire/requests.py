@@ -79,7 +79,7 @@ class Callback(Shape, kw_only=True, omit_defaults=True):
     """Where to POST a signed summary when the work has ended."""
 
     url: Url
-    headers: Headers = {}
+    headers: Headers = {}  # noqa: RUF012 (msgspec makes a new one for each instance)
 
     def __post_init__(self) -> None:
         check_url(self.url)
@@ -137,14 +137,18 @@ class RequestFields(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
             return b"", None
         try:
             # The `base64` command wraps its lines.
-            return base64.b64decode("".join(self.body_base64.split()), validate=True), "application/octet-stream"
+            return base64.b64decode(
+                "".join(self.body_base64.split()), validate=True
+            ), "application/octet-stream"
         except (binascii.Error, ValueError):
             raise ValueError("body_base64: expected standard base64, with padding") from None
 
     def _headers_with_type(self, default_type: str | None) -> tuple[dict[str, str | None], str]:
         others = {name: value for name, value in self.headers.items() if name.lower() != "content-type"}
         if len(others) < len(self.headers) and not self.content_type:
-            return self.headers, next(value or "" for name, value in self.headers.items() if name not in others)
+            return self.headers, next(
+                value or "" for name, value in self.headers.items() if name not in others
+            )
         content_type = self.content_type or default_type
         return (others | {"Content-Type": content_type} if content_type else others), content_type or ""
 

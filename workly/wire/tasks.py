@@ -29,7 +29,9 @@ Sort = Literal["created_at", "run_at", "last_attempt_at", "attempt_count"]
 
 
 class NewTask(RequestFields, kw_only=True):
-    delay_seconds: Annotated[Seconds, Meta(description="Wait this long before the first attempt.")] | None = None
+    delay_seconds: Annotated[Seconds, Meta(description="Wait this long before the first attempt.")] | None = (
+        None
+    )
     run_at: Annotated[Time, Meta(description="Wait until this time.")] | None = None
     idempotency_key: Annotated[str, Meta(description="A repeat returns the first task.")] | None = None
     max_attempts: MaxAttempts | None = None
@@ -58,13 +60,17 @@ class NewTask(RequestFields, kw_only=True):
         """When it is due and when it expires. Raises ValueError if they make no sense."""
         run_at = _moment("run_at", self.run_at, "delay_seconds", self.delay_seconds, now_ms)
         run_at = now_ms if run_at is None else run_at
-        expires_at = _moment("expires_at", self.expires_at, "expires_in_seconds", self.expires_in_seconds, now_ms)
+        expires_at = _moment(
+            "expires_at", self.expires_at, "expires_in_seconds", self.expires_in_seconds, now_ms
+        )
         if expires_at is not None and expires_at < run_at:
             raise ValueError(f"{'expires_at' if self.expires_at else 'expires_in_seconds'}: is before run_at")
         return run_at, expires_at
 
 
-def _moment(time_field: str, time: str | None, span_field: str, span: float | None, now_ms: int) -> int | None:
+def _moment(
+    time_field: str, time: str | None, span_field: str, span: float | None, now_ms: int
+) -> int | None:
     if span is None:
         return None if time is None else parse_time(time_field, time)
     if time is not None:
@@ -175,7 +181,9 @@ class QueueTasksQuery(Paging, kw_only=True):
     last_error: Annotated[str, Meta(description="The exact error text.")] = ""
     lane: str = ""
     sort: Sort = "created_at"
-    order: Annotated[Literal["asc", "desc"], Meta(description="By default asc for run_at, else desc.")] | None = None
+    order: (
+        Annotated[Literal["asc", "desc"], Meta(description="By default asc for run_at, else desc.")] | None
+    ) = None
 
 
 class TasksQuery(QueueTasksQuery, kw_only=True):
@@ -250,7 +258,9 @@ class BulkCancel(Shape, kw_only=True):
 
 
 class BulkRetry(BulkCancel, kw_only=True):
-    spread_seconds: Annotated[float, Meta(ge=0, le=604_800, description="Pace the replay over this long.")] = 0
+    spread_seconds: Annotated[
+        float, Meta(ge=0, le=604_800, description="Pace the replay over this long.")
+    ] = 0
 
 
 class Retried(Reply, kw_only=True):
