@@ -1,4 +1,4 @@
-"""Install the programs that tests need, where that is possible: `python -m tests.harness.install [PROGRAM...]`.
+"""Install the programs that tests need, if possible: `python -m tests.harness.install [PROGRAM...]`.
 
 A program that cannot be installed is no error here. The tests that need it say so.
 """

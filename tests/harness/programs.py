@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -27,12 +26,11 @@ CONDA_FORGE = {
 }
 
 
-@dataclass(frozen=True)
 class Reference:
     """The Go server and its Python SDK. They share our names, so they have a venv of their own."""
 
-    binary: Path = ROOT / ".tools" / "reference" / "bin" / "workly"
-    python: Path = binary.with_name("python")
+    binary = ROOT / ".tools" / "reference" / "bin" / "workly"
+    python = binary.with_name("python")
 
 
 def find(program):

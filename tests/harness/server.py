@@ -26,6 +26,8 @@ class Server(Process):
         self.binary = Path(binary).absolute()
         # Whatever a killed server leaves in its temporary directory goes with the folder.
         self.env = {"WORKLY_SIGNING_SECRET": SIGNING_SECRET, "TMPDIR": self.folder, **env}
+        if mode == "serve":  # It has no API key, so it is kept from the network.
+            self.env.setdefault("WORKLY_HOST", "127.0.0.1")
         self.url = f"http://127.0.0.1:{self.port}"
         self.api = Api(self.url, env.get("WORKLY_API_KEY"))
 

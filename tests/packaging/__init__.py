@@ -1,0 +1,1 @@
+"""Workly as a user installs it, away from the checkout."""
