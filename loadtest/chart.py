@@ -1,4 +1,4 @@
-"""Draw the race against the reference as an SVG: `python -m loadtest.chart RESULTS.json CHART.svg`."""
+"""Draw the race against the reference as an SVG: `python -m loadtest.chart build/bench CHART.svg`."""
 
 import argparse
 import json
@@ -68,11 +68,11 @@ def main() -> None:
     parser.add_argument("results", type=Path)
     parser.add_argument("chart", type=Path)
     options = parser.parse_args()
-    results = json.loads(options.results.read_text())
+    results = {path.stem: json.loads(path.read_text()) for path in options.results.glob("*.json")}
     races = {
         name: {figure["name"]: figure for figure in results[name]["figures"]}
         for name in SUITES["race"]
-        if name in results and not results[name]["errors"]
+        if name in results and results[name]["figures"]
     }
     if not races:
         parser.error(f"{options.results} holds no finished race: run `make bench` first")

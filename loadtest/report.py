@@ -1,4 +1,4 @@
-"""Figures and their targets: one line each on the screen, and all of them in a JSON file."""
+"""Figures and their targets: one line each on the screen, and a JSON file for each scenario."""
 
 import json
 import os
@@ -41,30 +41,28 @@ def rounded(value: float) -> str:
 
 
 class Report:
-    """Keeps the latest run of each scenario, so that a full set can be gathered over several sittings."""
+    """One run of one scenario. Each has its own file, so a full set can take several sittings."""
 
-    def __init__(self, path: Path, **conditions: object) -> None:
-        self.path = path
+    def __init__(self, folder: Path, scenario: str, **conditions: object) -> None:
+        self.scenario = scenario
+        self.path = folder / f"{scenario}.json"
         self.conditions = conditions | {
             "cores": os.cpu_count(),
             "memory_gb": round(psutil.virtual_memory().total / 2**30),
             "platform": platform.platform(),
             "python": platform.python_version(),
         }
-        self.scenarios: dict[str, Any] = json.loads(path.read_text()) if path.exists() else {}
-        self.missed = 0
-        self.failed = 0
-        self._name = ""
+        self.started = datetime.now(UTC)
+        self.figures: list[dict[str, Any]] = []
+        self.errors: list[str] = []
 
-    @contextmanager
-    def scenario(self, name: str) -> Iterator[None]:
-        started = datetime.now(UTC)
-        self._name = name
-        self.scenarios[name] = {**self.conditions, "at": started.isoformat(), "figures": [], "errors": []}
-        with self.step("the scenario"):
-            yield
-        seconds = self.scenarios[name]["seconds"] = round((datetime.now(UTC) - started).total_seconds())
-        self._note(f"(took {seconds} s)")
+    @property
+    def missed(self) -> int:
+        return sum(not figure.get("met", True) for figure in self.figures)
+
+    @property
+    def seconds(self) -> int:
+        return round((datetime.now(UTC) - self.started).total_seconds())
 
     @contextmanager
     def step(self, what: str) -> Iterator[None]:
@@ -72,9 +70,8 @@ class Report:
         try:
             yield
         except Exception as error:
-            self.failed += 1
-            self.scenarios[self._name]["errors"].append(f"{what}: {traceback.format_exc()}")
-            self._note(f"FAILED, {what}: {error!r}")
+            self.errors.append(f"{what}: {traceback.format_exc()}")
+            self.note(f"FAILED, {what}: {error!r}")
 
     def figure(
         self, name: str, value: float, unit: str = "", target: Target | None = None, **detail: object
@@ -84,13 +81,15 @@ class Report:
         verdict = ""
         if target:
             met = target.is_met_by(value)
-            self.missed += not met
             entry |= {"target": asdict(target), "met": met}
             verdict = f"target {target}: {'met' if met else 'MISSED'}"
-        self.scenarios[self._name]["figures"].append(entry)
-        self._note(f"{name:62} {rounded(value):>9} {unit:8} {verdict}")
+        self.figures.append(entry)
+        self.note(f"{name:62} {rounded(value):>9} {unit:8} {verdict}")
 
-    def _note(self, line: str) -> None:
-        print(f"{self._name:16}{line}".rstrip(), flush=True)
+    def note(self, line: str) -> None:
+        """Print a line, and save all there is so far, so that an interrupted run keeps its figures."""
+        print(f"{self.scenario:16}{line}".rstrip(), flush=True)
+        run = {"at": self.started.isoformat(), "seconds": self.seconds, **self.conditions}
+        results = run | {"figures": self.figures, "errors": self.errors}
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.path.write_text(json.dumps(self.scenarios, indent=2) + "\n")
+        self.path.write_text(json.dumps(results, indent=2) + "\n")

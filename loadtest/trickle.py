@@ -70,7 +70,9 @@ class Trickle:
     async def _send(self, session: aiohttp.ClientSession, enqueue: Enqueue) -> None:
         with suppress(aiohttp.ClientError, TimeoutError):
             body = self.endpoint.task(enqueue.number, **self.fields)
-            async with session.post(self.url, data=body) as response:
+            async with session.post(
+                self.url, data=body, headers={"Content-Type": "application/json"}
+            ) as response:
                 await response.read()
                 enqueue.status = response.status
         enqueue.answered = time.monotonic()

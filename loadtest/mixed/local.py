@@ -1,5 +1,6 @@
-"""Run Locust, headless and bounded, on a throwaway stack: `python -m loadtest.mixed.local LOCUST [OPTION...]`.
+"""Run Locust, headless and bounded, on a throwaway stack.
 
+The command is `python -m loadtest.mixed.local LOCUST [OPTION...]`.
 The options are Locust's, and override the defaults below.
 """
 
@@ -18,7 +19,7 @@ def main(locust: str, *options: str) -> int:
     REPORT.parent.mkdir(exist_ok=True)
     with Postgres() as postgres, Redis() as redis:
         storage = {"WORKLY_DATABASE_URL": postgres.url, "WORKLY_REDIS_URL": redis.url}
-        with Server("serve", WORKLY_HOST="127.0.0.1", **storage) as server:
+        with Server("serve", **storage) as server:
             command = [locust, "-f", LOCUSTFILE, "--headless", "--host", server.url, *DEFAULTS, *options]
             return subprocess.run(command, env=clean_environment()).returncode
 
