@@ -23,6 +23,7 @@ CONDA_FORGE = {
     "docker-compose": "docker-compose",
     "kubectl": "kubernetes-client",
     "kubectl-convert": "kubernetes-client",
+    "prometheus": "prometheus",
 }
 
 
