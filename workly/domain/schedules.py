@@ -24,8 +24,8 @@ class Schedule(msgspec.Struct):
     missed: Missed
     next_run_at: int | None  # None while paused.
     paused_at: int | None
-    last_run_id: str | None
     request: Request
+    last_run_id: str | None = None
 
     @property
     def timetable(self) -> Timetable:

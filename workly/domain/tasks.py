@@ -125,6 +125,7 @@ class OpenAttempt(msgspec.Struct, gc=False):
     has_callback: bool
     position: int | None
     scheduled_for: int | None
+    retried_at: int | None = None  # Only for the first attempt after a manual retry.
 
 
 class Draft(msgspec.Struct, gc=False):
@@ -175,7 +176,3 @@ class Entry(msgspec.Struct, gc=False, array_like=True):
     lane: str
     priority: int
     run_at: int
-
-
-def entry_of(task: Task) -> Entry:
-    return Entry(task.id, task.queue_id, task.lane, task.priority, task.run_at)

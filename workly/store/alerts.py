@@ -1,0 +1,76 @@
+"""Alert channels, what has been reported to them, and what is waiting to be."""
+
+from collections.abc import Collection
+from typing import Literal, NamedTuple
+
+from workly.store.sql import Sql, upsert
+
+_MARK = upsert("alert_marks", {"queue_id": "bigint", "reported_until": "bigint"}, ["queue_id"])
+
+
+class Channel(NamedTuple):
+    id: str
+    type: Literal["email", "slack", "webhook"]
+    target: str
+    created_at: int
+
+
+class Notice(NamedTuple):
+    id: str
+    subject: str
+    body: str
+    created_at: int
+
+
+async def channels(sql: Sql) -> list[Channel]:
+    return [Channel(*row) for row in await sql.fetch("SELECT * FROM alert_channels ORDER BY id")]
+
+
+async def lock_channels(sql: Sql) -> list[Channel]:
+    await sql.fetch("SELECT id FROM installation FOR UPDATE")
+    return await channels(sql)
+
+
+async def add_channel(sql: Sql, channel: Channel) -> None:
+    await sql.fetch("INSERT INTO alert_channels VALUES (:id, :type, :target, :created_at)", **channel._asdict())
+
+
+async def remove_channel(sql: Sql, channel_id: str) -> bool:
+    return bool(await sql.fetch("DELETE FROM alert_channels WHERE id = :id RETURNING id", id=channel_id))
+
+
+async def unreported(sql: Sql, since: int, until: int, quiet_ms: int) -> dict[int, int]:
+    """The queues that have new failures and have been quiet long enough, and from when to report each."""
+    start = "GREATEST(COALESCE(reported_until, 0), :since)"
+    query = f"""
+        SELECT id, {start} FROM queues LEFT JOIN alert_marks ON queue_id = id
+        WHERE deleted_at IS NULL AND COALESCE(reported_until, 0) <= :quiet_since AND (
+            SELECT min(finished_at) FROM tasks
+            WHERE tasks.queue_id = queues.id AND state = 'failed' AND finished_at >= {start}
+        ) < :until"""
+    return {row[0]: row[1] for row in await sql.fetch(query, since=since, until=until, quiet_since=until - quiet_ms)}
+
+
+async def mark_reported(sql: Sql, queue_ids: Collection[int], until: int) -> None:
+    await sql.fetch(_MARK, [(id, until) for id in queue_ids])
+
+
+async def add_notice(sql: Sql, notice: Notice) -> None:
+    """Unless there is no channel to send it to."""
+    query = """INSERT INTO notices SELECT :id, :subject, :body, :created_at, :created_at::bigint
+               WHERE EXISTS (SELECT 1 FROM alert_channels)"""
+    await sql.fetch(query, **notice._asdict())
+
+
+async def take_notice(sql: Sql, now: int, next_try_at: int) -> Notice | None:
+    """The oldest that is due. No one else gets it until `next_try_at`."""
+    due = "SELECT id FROM notices WHERE next_try_at <= :now ORDER BY id LIMIT 1"
+    if not await sql.fetch(due, now=now):
+        return None
+    query = f"""UPDATE notices SET next_try_at = :later WHERE id = ({due} FOR UPDATE SKIP LOCKED)
+                RETURNING id, subject, body, created_at"""
+    return next((Notice(*row) for row in await sql.fetch(query, now=now, later=next_try_at)), None)
+
+
+async def remove_notice(sql: Sql, notice_id: str) -> None:
+    await sql.fetch("DELETE FROM notices WHERE id = :id", id=notice_id)

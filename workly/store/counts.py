@@ -1,0 +1,83 @@
+"""Figures that are counted from the tasks themselves, through their indexes."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from workly.store.lanes import Place
+from workly.store.sql import Sql, Statement
+from workly.store.tasks import RUNNING
+
+UNCAPPED = 2**31 - 1
+
+
+class Backlog(NamedTuple):
+    """Unfinished tasks on either side of now. `due` includes those in flight."""
+
+    due: int
+    scheduled: int
+    oldest_due_at: int | None
+
+
+class Failures(NamedTuple):
+    error: str
+    tasks: int
+    last_failed_at: int
+    latest_task_id: str
+
+
+def _count(rows: str) -> str:
+    return f"(SELECT count(*) FROM (SELECT 1 {rows} LIMIT :cap) AS counted)"
+
+
+def _backlog(where: str) -> str:
+    pending = f"FROM tasks WHERE {where} AND state = 'pending' AND run_at"
+    due, scheduled = _count(f"{pending} <= :now ORDER BY run_at"), _count(f"{pending} > :now ORDER BY run_at")
+    return f"{due}, {scheduled}, (SELECT run_at {pending} <= :now AND token IS NULL ORDER BY run_at LIMIT 1)"
+
+
+async def queue_backlogs(sql: Sql, queue_ids: list[int], now: int, cap: int) -> dict[int, Backlog]:
+    query = f"SELECT id, {_backlog('queue_id = queues.id')} FROM queues WHERE id = ANY(:ids)"
+    return {id: Backlog(*rest) for id, *rest in await sql.fetch(query, ids=queue_ids, now=now, cap=cap)}
+
+
+_IN_LANE = "queue_id = :queue_id AND lane = name AND lane <> ''"
+_LANE_COUNTS = Statement(
+    f"SELECT name, {_count(f'''FROM tasks WHERE {_IN_LANE} AND state = 'failed' ORDER BY run_at''')}, "
+    f"{_backlog(_IN_LANE)} FROM batch",
+    batch={"name": "text"},
+)
+
+
+async def lane_counts(sql: Sql, queue_id: int, names: Collection[str], now: int) -> dict[str, tuple[int, Backlog]]:
+    """For each lane, how many have failed, and its backlog."""
+    rows = await sql.fetch(_LANE_COUNTS, [(name,) for name in names], queue_id=queue_id, now=now, cap=UNCAPPED)
+    return {name: (failed, Backlog(*rest)) for name, failed, *rest in rows}
+
+
+async def running(sql: Sql, queue_ids: list[int]) -> Counter[Place]:
+    query = f"""SELECT queue_id, lane, count(*) FROM tasks
+                WHERE {RUNNING} AND finished_at IS NULL AND queue_id + 0 = ANY(:ids) GROUP BY queue_id + 0, 1, 2"""
+    return Counter({(id, lane): count for id, lane, count in await sql.fetch(query, ids=queue_ids)})
+
+
+_ENDED = "FROM tasks WHERE queue_id = :queue_id AND state = :state AND finished_at >= :since"
+
+
+async def ended_since(sql: Sql, queue_id: int, state: str, since: int) -> int:
+    return int((await sql.fetch(f"SELECT count(*) {_ENDED}", queue_id=queue_id, state=state, since=since))[0][0])
+
+
+async def latest_durations(sql: Sql, queue_id: int, state: str, since: int, limit: int) -> list[int]:
+    query = f"SELECT last_duration_ms {_ENDED} ORDER BY finished_at DESC LIMIT :limit"
+    rows = await sql.fetch(query, queue_id=queue_id, state=state, since=since, limit=limit)
+    return [duration for (duration,) in rows if duration is not None]
+
+
+async def failures(sql: Sql, queue_id: int, since: int, until: int) -> list[Failures]:
+    """Failed tasks by their error: the biggest group first, then the newest."""
+    query = f"""
+        SELECT COALESCE(last_error, ''), count(*), max(finished_at), max(finished_at || ' ' || id)
+        {_ENDED} AND finished_at < :until GROUP BY last_error ORDER BY 2 DESC, 3 DESC"""
+    rows = await sql.fetch(query, queue_id=queue_id, state="failed", since=since, until=until)
+    return [Failures(error, count, last_at, latest.partition(" ")[2]) for error, count, last_at, latest in rows]

@@ -1,0 +1,56 @@
+"""What the servers that share a database agree on: the epoch, and who does which chore."""
+
+from typing import NamedTuple
+
+from workly.store.sql import Database, Sql
+
+
+class Installation(NamedTuple):
+    id: str
+    epoch: str | None
+    broker: str | None
+    broker_beat: int
+    rebuilt: bool
+    is_same_database: bool  # As when the epoch began.
+
+
+async def read(database: Database) -> Installation:
+    query = f"""SELECT id, epoch, broker, broker_beat, rebuilt, database_identity = {database.identity}
+                FROM installation ORDER BY id"""
+    return Installation(*(await database.fetch(query))[0])
+
+
+async def replace_epoch(database: Database, old: Installation, epoch: str, broker: str) -> bool:
+    """False if another process did so first."""
+    query = f"""
+        UPDATE installation
+        SET epoch = :epoch, broker = :broker, rebuilt = FALSE, database_identity = {database.identity}
+        WHERE id = :id AND COALESCE(epoch, '') = :old RETURNING id"""
+    return bool(await database.fetch(query, id=old.id, epoch=epoch, broker=broker, old=old.epoch or ""))
+
+
+async def beat(sql: Sql, epoch: str) -> None:
+    await sql.fetch("UPDATE installation SET broker_beat = broker_beat + 1 WHERE epoch = :epoch", epoch=epoch)
+
+
+async def release_broker(sql: Sql, broker: str) -> None:
+    await sql.fetch("UPDATE installation SET broker = NULL WHERE broker = :broker", broker=broker)
+
+
+async def mark_rebuilt(sql: Sql, epoch: str) -> bool:
+    query = "UPDATE installation SET rebuilt = TRUE WHERE epoch = :epoch RETURNING id"
+    return bool(await sql.fetch(query, epoch=epoch))
+
+
+async def take_lock(sql: Sql, name: str, holder: str, now: int, for_ms: int) -> bool:
+    """Take a lock that is free or has lapsed, or extend one's own."""
+    query = """
+        INSERT INTO locks VALUES (:name, :holder, :until)
+        ON CONFLICT (name) DO UPDATE SET holder = :holder, lapses_at = :until
+        WHERE locks.holder = :holder OR locks.lapses_at <= :now RETURNING name"""
+    return bool(await sql.fetch(query, name=name, holder=holder, now=now, until=now + for_ms))
+
+
+async def release_locks(sql: Sql, holder: str | None) -> None:
+    """One holder's, or with None everyone's."""
+    await sql.fetch("DELETE FROM locks WHERE holder = COALESCE(:holder, holder)", holder=holder)

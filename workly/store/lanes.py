@@ -1,0 +1,118 @@
+"""Lanes: their locks, their gates, and the order within ordered ones."""
+
+import zlib
+from collections.abc import Collection, Iterable, Sequence
+
+from msgspec.structs import astuple
+
+from workly.domain.gates import WHOLE_QUEUE, Gate
+from workly.domain.tasks import Entry
+from workly.store.shapes import column_types
+from workly.store.sql import Row, Sql, Statement, columns, upsert
+from workly.store.tasks import ENTRY
+
+Place = tuple[int, str]  # A queue's id and a lane.
+
+_PLACES = {"of_queue": "bigint", "of_lane": "text"}
+_HERE = "queue_id = of_queue AND lane = of_lane"
+_GATE_TYPES = column_types(Gate)
+_GATE = columns(_GATE_TYPES)
+# Lanes share a fixed set of locks, since Postgres has room for only so many.
+_LOCK_STRIPES, _FIRST_LOCK = 256, 0x776B6C61 << 32
+
+_LOCK = Statement("SELECT pg_advisory_xact_lock(stripe) FROM batch", batch={"stripe": "bigint"})
+_READ_GATES = Statement(f"SELECT {_GATE} FROM batch CROSS JOIN gates WHERE {_HERE}", batch=_PLACES)
+_SAVE_GATES = upsert("gates", _GATE_TYPES | {"closed_until": "bigint", "forget_at": "bigint"}, ("queue_id", "lane"))
+_IN_LINE = f"FROM tasks WHERE {_HERE} AND position IS NOT NULL ORDER BY position"
+_TAILS = Statement(f"SELECT of_queue, of_lane, (SELECT position {_IN_LINE} DESC LIMIT 1) FROM batch", batch=_PLACES)
+_RELEASE_HEADS = Statement(
+    f"""UPDATE tasks SET behind = FALSE
+        WHERE id = ANY(ARRAY(SELECT (SELECT id {_IN_LINE} LIMIT 1) FROM batch)) AND behind RETURNING {ENTRY}""",
+    batch=_PLACES,
+)
+
+
+async def lock(sql: Sql, places: Collection[Place]) -> None:
+    """Until the transaction ends. A lane has no row to lock, and so costs nothing when it is idle."""
+    stripes = {zlib.crc32(f"{queue_id} {lane}".encode()) % _LOCK_STRIPES for queue_id, lane in places}
+    if stripes:
+        await sql.fetch(_LOCK, [(_FIRST_LOCK + stripe,) for stripe in sorted(stripes)])
+
+
+def _gates(rows: Sequence[Row]) -> list[Gate]:
+    return [Gate(queue_id, lane, bool(paused), *rest) for queue_id, lane, paused, *rest in rows]
+
+
+async def gates_at(sql: Sql, places: Collection[Place]) -> dict[Place, Gate]:
+    """A place that has no gate gets one that holds nothing back."""
+    stored = _gates(await sql.fetch(_READ_GATES, list(places))) if places else []
+    return {place: Gate(*place) for place in places} | {(gate.queue_id, gate.lane): gate for gate in stored}
+
+
+async def gates_after(sql: Sql, after: Place, limit: int) -> list[Gate]:
+    query = f"SELECT {_GATE} FROM gates WHERE (queue_id, lane) > (:id, :lane) ORDER BY queue_id, lane LIMIT :limit"
+    return _gates(await sql.fetch(query, id=after[0], lane=after[1], limit=limit))
+
+
+async def auto_pauses(sql: Sql, queue_ids: Iterable[int]) -> dict[int, Gate]:
+    """The gates of those of these queues that are auto-paused as a whole."""
+    query = f"""SELECT {_GATE} FROM gates
+                WHERE queue_id = ANY(:ids) AND lane = '{WHOLE_QUEUE}' AND auto_paused_since IS NOT NULL"""
+    return {gate.queue_id: gate for gate in _gates(await sql.fetch(query, ids=list(queue_ids)))}
+
+
+async def failing_gates(sql: Sql, queue_id: int) -> list[Place]:
+    query = "SELECT queue_id, lane FROM gates WHERE queue_id = :id AND (streak > 0 OR closed_until > 0)"
+    return [(id, lane) for id, lane in await sql.fetch(query, id=queue_id)]
+
+
+async def save_gates(sql: Sql, gates: Collection[Gate]) -> None:
+    await sql.fetch(_SAVE_GATES, [(*astuple(gate), gate.closed_until, gate.forget_at) for gate in gates])
+
+
+async def forget_gates(sql: Sql, now: int, limit: int) -> list[Place]:
+    query = """
+        DELETE FROM gates WHERE ctid = ANY(ARRAY(
+            SELECT ctid FROM gates WHERE forget_at <= :now LIMIT :limit FOR UPDATE SKIP LOCKED
+        )) RETURNING queue_id, lane"""
+    return [(id, lane) for id, lane in await sql.fetch(query, now=now, limit=limit)]
+
+
+async def last_positions(sql: Sql, locked: Collection[Place]) -> dict[Place, int]:
+    return {(id, lane): last or 0 for id, lane, last in await sql.fetch(_TAILS, list(locked))}
+
+
+async def release_heads(sql: Sql, locked: Collection[Place]) -> list[Entry]:
+    """Let the first task of each lane go, and return those that had been held back."""
+    return [Entry(*row) for row in await sql.fetch(_RELEASE_HEADS, list(locked))] if locked else []
+
+
+# Each step of the recursion jumps to the next lane in the index, however many tasks lie between.
+_BUSY_LANES = """
+    WITH RECURSIVE busy (name) AS (
+        SELECT (SELECT lane {next} AND lane > :after ORDER BY lane LIMIT 1)
+        UNION ALL SELECT (SELECT lane {next} AND lane > name ORDER BY lane LIMIT 1) FROM busy WHERE name IS NOT NULL
+    )""".format(next="FROM tasks WHERE queue_id = :queue_id AND state = 'pending' AND lane <> ''")
+
+
+async def busy_names(sql: Sql, queue_id: int, after: str, limit: int) -> list[str]:
+    query = f"{_BUSY_LANES} SELECT name FROM busy WHERE name IS NOT NULL LIMIT :limit"
+    return [name for (name,) in await sql.fetch(query, queue_id=queue_id, after=after, limit=limit)]
+
+
+async def gated_names(sql: Sql, queue_id: int, after: str, limit: int) -> list[str]:
+    query = f"""SELECT lane FROM gates WHERE queue_id = :queue_id AND lane > :after AND lane <> '{WHOLE_QUEUE}'
+                AND forget_at IS NULL ORDER BY lane LIMIT :limit"""
+    return [name for (name,) in await sql.fetch(query, queue_id=queue_id, after=after, limit=limit)]
+
+
+_SOONEST = Statement(
+    f"""SELECT {ENTRY} FROM tasks WHERE NOT behind AND id = ANY(ARRAY(SELECT (
+            SELECT id FROM tasks WHERE {_HERE} AND state = 'pending' AND lane <> '' ORDER BY run_at LIMIT 1
+        ) FROM batch))""",
+    batch=_PLACES,
+)
+
+
+async def soonest_of_each(sql: Sql, places: Collection[Place]) -> list[Entry]:
+    return [Entry(*row) for row in await sql.fetch(_SOONEST, list(places))]

@@ -1,0 +1,98 @@
+"""Counts that are kept as tasks move, so that reading them never scans the tasks."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from workly.domain.clock import HOUR, MINUTE
+from workly.store.sql import Row, Sql, Statement
+
+
+class Scale(NamedTuple):
+    width_ms: int
+    buckets: int
+
+    def starts(self, now: int) -> range:
+        last = now - now % self.width_ms
+        return range(last - (self.buckets - 1) * self.width_ms, last + 1, self.width_ms)
+
+
+SCALES = {"1h": Scale(5 * MINUTE, 12), "24h": Scale(HOUR, 24), "7d": Scale(6 * HOUR, 28)}
+TOTALS = 0
+CREATED = "created"  # The other measures are states, and the numbers of duration bins.
+
+Move = tuple[int, str | None, str | None]  # A queue's id, the old state and the new.
+Key = tuple[int, int, str]  # A queue's id, a bucket and a measure.
+
+_NOTE = Statement(
+    """INSERT INTO transitions (queue_id, old_state, new_state, tasks, happened_at)
+       SELECT *, :now::bigint FROM batch""",
+    batch={"queue_id": "bigint", "old_state": "text", "new_state": "text", "tasks": "bigint"},
+)
+_FINEST = SCALES["1h"].width_ms
+_SUMMED = f"""SELECT queue_id, happened_at / {_FINEST} * {_FINEST} AS bucket, old_state, new_state, duration_bin,
+              sum(tasks)::bigint FROM {{}} GROUP BY queue_id, bucket, old_state, new_state, duration_bin"""
+_TAKE = Statement(_SUMMED.format("taken"), steps={"taken": "DELETE FROM transitions RETURNING *"})
+_ADD = Statement(
+    """INSERT INTO rollups SELECT * FROM batch WHERE TRUE
+       ON CONFLICT (width, queue_id, bucket, measure) DO UPDATE SET tasks = rollups.tasks + excluded.tasks""",
+    batch={"width": "bigint", "queue_id": "bigint", "bucket": "bigint", "measure": "text", "tasks": "bigint"},
+)
+
+
+async def note_moves(sql: Sql, moves: Mapping[Move, int], now: int) -> None:
+    if moves:
+        await sql.fetch(_NOTE, [(*move, count) for move, count in moves.items()], now=now)
+
+
+def _measures(width: int, transition: Row) -> Iterator[tuple[Key, int]]:
+    queue_id, at, old_state, new_state, duration_bin, count = transition
+    if width == TOTALS:
+        for state, step in ((old_state, -count), (new_state, count)):
+            if state in ("pending", "failed"):
+                yield (queue_id, 0, state), step
+        return
+    bucket = at - at % width
+    if old_state is None:
+        yield (queue_id, bucket, CREATED), count
+    if new_state in ("succeeded", "failed"):
+        yield (queue_id, bucket, new_state), count
+    if duration_bin is not None:
+        yield (queue_id, bucket, str(duration_bin)), count
+
+
+def _fold(width: int, transitions: Sequence[Row]) -> Counter[Key]:
+    counts = Counter[Key]()
+    for transition in transitions:
+        for key, count in _measures(width, transition):
+            counts[key] += count
+    return counts
+
+
+async def fold_in(sql: Sql) -> None:
+    """In a transaction: move the transitions into the rollups."""
+    if transitions := await sql.fetch(_TAKE):
+        widths = [TOTALS, *(scale.width_ms for scale in SCALES.values())]
+        rows = [(width, *key, count) for width in widths for key, count in _fold(width, transitions).items()]
+        await sql.fetch(_ADD, sorted(rows))
+
+
+async def prune(sql: Sql, now: int) -> None:
+    for scale in SCALES.values():
+        query = "DELETE FROM rollups WHERE width = :width AND bucket < :first"
+        await sql.fetch(query, width=scale.width_ms, first=scale.starts(now)[0])
+    await sql.fetch(f"DELETE FROM rollups WHERE width = {TOTALS} AND queue_id NOT IN (SELECT id FROM queues)")
+
+
+async def read(sql: Sql, width: int, queue_ids: list[int], *, durations: bool = False) -> Counter[Key]:
+    """One statement reads both tables, so that a fold in between cannot lose or double anything."""
+    rows = await sql.fetch(
+        f"""{_SUMMED.format("transitions WHERE queue_id = ANY(:ids)")}
+            UNION ALL SELECT queue_id, bucket, measure, NULL, -1, tasks FROM rollups
+            WHERE width = :width AND queue_id = ANY(:ids) {"" if durations else "AND measure >= 'a'"}""",
+        width=width,
+        ids=queue_ids,
+    )
+    counts = _fold(width, [row for row in rows if row[4] != -1])
+    counts.update({(row[0], row[1], row[2]): row[5] for row in rows if row[4] == -1})
+    return counts

@@ -1,0 +1,70 @@
+"""Schedules. Each belongs to a hidden queue, which has its name and holds its runs."""
+
+from collections.abc import Collection
+
+from msgspec.structs import astuple
+
+from workly.domain.schedules import Schedule
+from workly.domain.tasks import Request
+from workly.store.sql import Sql, Statement, columns, upsert
+from workly.store.tasks import REQUEST_TYPES
+
+_OWN_TYPES = {
+    "queue_id": "bigint",
+    **dict.fromkeys(("cron", "timezone", "overlap", "missed"), "text"),
+    **dict.fromkeys(("next_run_at", "paused_at"), "bigint"),
+    "last_run_id": "text",
+}
+_TYPES = _OWN_TYPES | REQUEST_TYPES
+_SAVE = upsert("schedules", _TYPES, ["queue_id"])
+_ADVANCE = Statement(
+    "UPDATE schedules SET next_run_at = next_at, last_run_id = run_id FROM batch WHERE queue_id = id",
+    batch={"id": "bigint", "next_at": "bigint", "run_id": "text"},
+)
+
+
+async def _where(sql: Sql, condition: str, **values: object) -> list[Schedule]:
+    rows = await sql.fetch(f"SELECT {columns(_TYPES)} FROM schedules WHERE {condition}", **values)
+    own = len(_OWN_TYPES)
+    return [Schedule(request=Request(*row[own:]), **dict(zip(_OWN_TYPES, row, strict=False))) for row in rows]
+
+
+async def by_queue(sql: Sql, queue_ids: Collection[int], *, lock: bool = False) -> dict[int, Schedule]:
+    found = await _where(sql, f"queue_id = ANY(:ids) {'FOR UPDATE' * lock}", ids=list(queue_ids))
+    return {schedule.queue_id: schedule for schedule in found}
+
+
+async def any_due(sql: Sql, now: int) -> bool:
+    return bool(await sql.fetch("SELECT 1 FROM schedules WHERE next_run_at <= :now LIMIT 1", now=now))
+
+
+async def lock_due(sql: Sql, now: int, limit: int) -> list[Schedule]:
+    condition = "next_run_at <= :now ORDER BY next_run_at LIMIT :limit FOR UPDATE SKIP LOCKED"
+    return await _where(sql, condition, now=now, limit=limit)
+
+
+async def save(sql: Sql, schedule: Schedule) -> None:
+    await sql.fetch(_SAVE, [(*(getattr(schedule, name) for name in _OWN_TYPES), *astuple(schedule.request))])
+
+
+async def save_progress(sql: Sql, locked: Collection[Schedule]) -> None:
+    await sql.fetch(_ADVANCE, [(one.queue_id, one.next_run_at, one.last_run_id) for one in locked])
+
+
+async def remove(sql: Sql, queue_id: int) -> None:
+    await sql.fetch("DELETE FROM schedules WHERE queue_id = :id", id=queue_id)
+
+
+async def callbacks(sql: Sql, queue_ids: Collection[int]) -> dict[int, str]:
+    query = "SELECT queue_id, on_complete FROM schedules WHERE queue_id = ANY(:ids) AND on_complete IS NOT NULL"
+    return {row[0]: row[1] for row in await sql.fetch(query, ids=list(queue_ids))}
+
+
+async def health(sql: Sql) -> list[tuple[str, bool, int | None]]:
+    """For each schedule: its name, whether it is paused, and when a run last succeeded."""
+    query = """
+        SELECT name, paused_at IS NOT NULL, (
+            SELECT max(finished_at) FROM tasks
+            WHERE tasks.queue_id = queues.id AND state = 'succeeded' AND finished_at IS NOT NULL
+        ) FROM schedules JOIN queues ON queues.id = schedules.queue_id ORDER BY name"""
+    return [(name, bool(paused), succeeded_at) for name, paused, succeeded_at in await sql.fetch(query)]
