@@ -1,6 +1,6 @@
 """Durations as the command line shows them: 500ms, 90s, 1h30m."""
 
-from workly.domain.durations import UNIT_SECONDS
+from workly.domain.duration_text import UNIT_SECONDS
 
 
 def show_duration(seconds: float) -> str:

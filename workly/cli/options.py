@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from workly.domain.durations import parse_duration
+from workly.domain.duration_text import parse_duration
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator, m
 from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from workly.delivery.guard import Guard
-from workly.domain.durations import parse_duration
+from workly.domain.duration_text import parse_duration
 from workly.domain.errors import StartupError
 from workly.server.capacity import default_processes, usable_cpus
 
