@@ -39,10 +39,11 @@ export async function open(method, path, { body, signal } = {}) {
   return response;
 }
 
-/** The text of a reply. Only reads time out: a bulk action may rightly take minutes. */
+/** The text and status of a reply. Only reads time out: a bulk action may rightly take minutes. */
 export async function fetchText(method, path, body) {
   const signal = method === "GET" ? AbortSignal.timeout(READ_TIMEOUT_MS) : undefined;
-  return (await open(method, path, { body, signal })).text().catch(unanswered);
+  const response = await open(method, path, { body, signal });
+  return { text: await response.text().catch(unanswered), status: response.status };
 }
 
 /** A reply's `payload` is kept as source text, since parsing would round its numbers and reorder its keys. */
@@ -53,7 +54,7 @@ export function parseReply(text) {
 }
 
 export async function call(method, path, body) {
-  return parseReply(await fetchText(method, path, body));
+  return parseReply((await fetchText(method, path, body)).text);
 }
 
 function unanswered(cause) {

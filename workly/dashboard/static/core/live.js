@@ -36,7 +36,7 @@ async function follow() {
     if (wasLost) refreshNow();
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let unread = "";
-    for (let chunk; !(chunk = await reader.read()).done; ) {
+    for (let chunk; !(chunk = await reader.read()).done;) {
       clearTimeout(silence);
       silence = watchdog();
       const lines = (unread + chunk.value).split("\n");

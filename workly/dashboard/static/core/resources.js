@@ -1,6 +1,6 @@
 // The data on screen. A view says what it shows by calling `watch` as it draws; whatever the last frame
 // watched is kept fresh, at a pace that spares the server, and nothing else is fetched.
-import { fetchText, parseReply } from "./api.js";
+import { call, fetchText, parseReply } from "./api.js";
 import { redraw } from "./frame.js";
 import { remember } from "./router.js";
 import { withQuery } from "./urls.js";
@@ -43,9 +43,12 @@ class Resource {
     const routine = this.data !== undefined && !this.outdated;
     Object.assign(this, { loading: true, outdated: false, askedAt: performance.now() });
     try {
-      const text = await fetchText("GET", this.url);
+      const { text } = await fetchText("GET", this.url);
       const taken = performance.now() - this.askedAt;
-      this.cost = Math.min(Math.max(taken * REST_PER_MS_TAKEN, text.length / BYTES_PER_MS), REFRESH_ANYWAY_MS);
+      this.cost = Math.min(
+        Math.max(taken * REST_PER_MS_TAKEN, text.length / BYTES_PER_MS),
+        REFRESH_ANYWAY_MS,
+      );
       if (routine && this.options.held()) noteChange();
       else if (text !== this.text) Object.assign(this, { text, data: parseReply(text) });
       this.error = null;
@@ -79,6 +82,23 @@ export function watch(path, query = {}, { every = 2000, delay = 0, held = () => 
   const pending = resource.data === undefined && !resource.error;
   if (!pending) last.data = resource.data;
   return { data: last.data, error: resource.error, pending };
+}
+
+/**
+ * Like `watch`, but asked for once and never taken from an earlier visit: for what a form starts from, or
+ * what is signed. A new `occasion` asks again.
+ */
+export function watchOnce(path, occasion = "") {
+  return remember(`one reply of ${path} ${occasion}`, () => {
+    const reply = {};
+    call("GET", path)
+      .then(
+        (data) => (reply.data = data),
+        (error) => (reply.error = error),
+      )
+      .then(redraw);
+    return reply;
+  });
 }
 
 /** Draws a frame, then fetches what it lacks. */

@@ -24,7 +24,10 @@ export function layout() {
   const { section, content } = currentPage();
   return [
     button("Skip to the content", () => document.querySelector("main").focus(), { kind: "skip" }),
-    h("header.top", h("div.top-bar", link("/", [logo(), "Workly"], { class: "brand" }), navigation(section), tools())),
+    h(
+      "header.top",
+      h("div.top-bar", link("/", [logo(), "Workly"], { class: "brand" }), navigation(section), tools()),
+    ),
     h("main", { key: route.path, tabindex: -1 }, content),
     trouble(),
     dialog(),
@@ -33,7 +36,8 @@ export function layout() {
 }
 
 function navigation(current) {
-  const entry = ([target, label]) => link(target, label, { "aria-current": target === current ? "page" : null });
+  const entry = ([target, label]) =>
+    link(target, label, { "aria-current": target === current ? "page" : null });
   return h("nav.sections", { "aria-label": "Main" }, sections().map(entry));
 }
 
@@ -42,7 +46,13 @@ function tools() {
   const { theme } = document.documentElement.dataset;
   return h(
     "div.tools",
-    h("button.search-button", { type: "button", "aria-label": "Search", onclick: openSearch }, icon("search"), h("span", "Search"), h("kbd", "/")),
+    h(
+      "button.search-button",
+      { type: "button", "aria-label": "Search", onclick: openSearch },
+      icon("search"),
+      h("span", "Search"),
+      h("kbd", "/"),
+    ),
     h("span.liveness", { class: tone }, label),
     !isAdmin() && h("span.badge.plain", "Read only"),
     iconButton(theme, `Theme: ${theme}`, () => setTheme(THEMES[(THEMES.indexOf(theme) + 1) % THEMES.length])),

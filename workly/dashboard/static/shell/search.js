@@ -70,7 +70,10 @@ function searchBox(state) {
       clipped(result.label),
       h("small.muted", result.kind),
     );
-  return [h("div.search-field", icon("search"), input), h("ul", { id: "results", role: "listbox", "aria-label": "Results" }, found.map(option))];
+  return [
+    h("div.search-field", icon("search"), input),
+    h("ul", { id: "results", role: "listbox", "aria-label": "Results" }, found.map(option)),
+  ];
 }
 
 function results(text) {
@@ -106,7 +109,11 @@ function results(text) {
       target: pathOfId(id),
     })),
     ...pages,
-    { kind: "Tasks with this idempotency key", label: text, target: withQuery("/tasks", { idempotency_key: text }) },
+    {
+      kind: "Tasks with this idempotency key",
+      label: text,
+      target: withQuery("/tasks", { idempotency_key: text }),
+    },
   ];
 }
 

@@ -9,7 +9,9 @@ const MACROS = new Map([
   ["@annually", "0 0 1 1 *"],
 ]);
 const WEEKDAYS = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split(" ");
-const MONTHS = " January February March April May June July August September October November December".split(" ");
+const MONTHS = " January February March April May June July August September October November December".split(
+  " ",
+);
 const LIST = new Intl.ListFormat("en-GB");
 const NUMBERS = /^\d+(,\d+){0,3}$/;
 
@@ -34,7 +36,8 @@ function describeTimes(minute, hour) {
     return every(minutes, "minute") + window;
   }
   if (!/^\d+$/.test(minute)) return null;
-  if (from) return `Every hour from ${twoDigits(from)}:${twoDigits(minute)} to ${twoDigits(to)}:${twoDigits(minute)}`;
+  if (from)
+    return `Every hour from ${twoDigits(from)}:${twoDigits(minute)} to ${twoDigits(to)}:${twoDigits(minute)}`;
   return hours && `${every(hours, "hour")} at :${twoDigits(minute)}`;
 }
 
@@ -50,11 +53,17 @@ function every(step, unit) {
 
 function describeDays(day, month, weekday) {
   if ([day, month, weekday].some((field) => field !== "*" && /[*/]/.test(field))) return null;
-  const days = [day !== "*" && `on day ${spell(day)} of the month`, weekday !== "*" && `on ${spell(weekday, WEEKDAYS)}`];
-  return [days.filter(Boolean).join(" or "), month !== "*" && `in ${spell(month, MONTHS)}`].filter(Boolean).join(", ");
+  const days = [
+    day !== "*" && `on day ${spell(day)} of the month`,
+    weekday !== "*" && `on ${spell(weekday, WEEKDAYS)}`,
+  ];
+  return [days.filter(Boolean).join(" or "), month !== "*" && `in ${spell(month, MONTHS)}`]
+    .filter(Boolean)
+    .join(", ");
 }
 
 function spell(field, names = []) {
-  const name = (value) => names[Number(value)] ?? names.find((each) => each.toLowerCase().startsWith(value)) ?? value;
+  const name = (value) =>
+    names[Number(value)] ?? names.find((each) => each.toLowerCase().startsWith(value)) ?? value;
   return LIST.format(field.split(",").map((part) => part.split("-").map(name).join(" to ")));
 }

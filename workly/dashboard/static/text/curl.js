@@ -8,8 +8,16 @@ const NEEDS_ESCAPE = /'|\\(?=['\\]|$)/g;
 const LONGEST_ARGUMENT = 16_384;
 
 const utf8 = (text) => [...new TextEncoder().encode(text)];
-const octal = (text) => utf8(text).map((byte) => `\\${byte.toString(8).padStart(3, "0")}`).join("");
-const toBase64 = (text) => btoa(utf8(text).map((byte) => String.fromCharCode(byte)).join(""));
+const octal = (text) =>
+  utf8(text)
+    .map((byte) => `\\${byte.toString(8).padStart(3, "0")}`)
+    .join("");
+const toBase64 = (text) =>
+  btoa(
+    utf8(text)
+      .map((byte) => String.fromCharCode(byte))
+      .join(""),
+  );
 
 function quote(text) {
   const escaped = text.replace(NEEDS_ESCAPE, "'\\$&'");
@@ -22,7 +30,9 @@ export function curlCommand({ method, url, headers, body, body_base64 }) {
   const lines = [
     `curl --globoff --path-as-is -X ${method} ${quote(url.replaceAll(" ", "%20"))}`,
     // To curl, "Name:" removes a header and "Name;" sends it empty.
-    ...Object.entries(headers).map(([name, value]) => `-H ${quote(value ? `${name}: ${value}` : `${name};`)}`),
+    ...Object.entries(headers).map(
+      ([name, value]) => `-H ${quote(value ? `${name}: ${value}` : `${name};`)}`,
+    ),
   ];
   if (!plain) {
     lines.unshift(`printf %s ${quote(body_base64 ?? toBase64(body))} | base64 -d |`);

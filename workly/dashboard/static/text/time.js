@@ -63,6 +63,12 @@ export function formatTime(time, style, timeZone = LOCAL_ZONE) {
   return formats.get(name).format(new Date(time));
 }
 
+/** A time as a `datetime-local` input wants it, or "" if it is no time. */
+export function localInput(text) {
+  const time = new Date(text);
+  return isNaN(time) ? "" : new Date(time - time.getTimezoneOffset() * MINUTE).toISOString().slice(0, 16);
+}
+
 function makeFormat(style, timeZone) {
   try {
     return new Intl.DateTimeFormat("en", { ...style, timeZone });

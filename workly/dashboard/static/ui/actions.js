@@ -1,5 +1,5 @@
 // Changes something on the server, says how it went, and refreshes the page.
-import { call } from "../core/api.js";
+import { fetchText, parseReply } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { navigate } from "../core/router.js";
 import { refreshNow } from "../core/resources.js";
@@ -11,13 +11,15 @@ import { toast } from "./toasts.js";
 const underWay = new Set();
 
 /**
- * `done` is the message of success, or a function that makes it from the reply. `then` is a page to go to.
+ * `done` is the message of success, or a function that makes it from the reply and its status.
+ * `then` is a page to go to.
  * Throws if the server refuses.
  */
 export async function change({ method = "POST", path, body, done, then }) {
   try {
-    const reply = await call(method, path, body);
-    if (done) toast("good", typeof done === "function" ? done(reply) : done);
+    const { text, status } = await fetchText(method, path, body);
+    const reply = parseReply(text);
+    if (done) toast("good", typeof done === "function" ? done(reply, status) : done);
     if (then) navigate(then);
     return reply;
   } finally {
@@ -52,5 +54,9 @@ export function confirmChange({ title, text, verb, danger = true, typed, ...requ
 export function pauseButton(path, { name, paused, auto_paused, held_until }, kind) {
   const stopped = paused || auto_paused || held_until;
   const [label, verb, icon] = stopped ? ["Resume", "resume", "play"] : ["Pause", "pause", "pause"];
-  return action(label, () => changeAtOnce({ path: `${path}/${verb}`, done: `${label}d ${name}.` }), { icon, kind });
+  return action(label, () => changeAtOnce({ path: `${path}/${verb}`, done: `${label}d ${name}.` }), {
+    icon,
+    kind,
+    key: "pause",
+  });
 }

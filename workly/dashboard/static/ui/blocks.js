@@ -17,7 +17,7 @@ export function page({ title, parents = [], marks, summary, actions, mono = fals
       h(
         "div.heading",
         trail.length > 0 && h("nav.trail", { "aria-label": "Breadcrumb" }, trail),
-        h("div.title", h("h1", { class: mono && "mono" }, title), marks),
+        h("div.title", h("h1", { class: mono && "mono" }, h("bdi", title)), marks),
         summary && h("p.muted", summary),
       ),
       h("div.actions", actions),
@@ -30,7 +30,9 @@ export function page({ title, parents = [], marks, summary, actions, mono = fals
 export function pageAbout({ data, error }, draw) {
   if (data) return draw(data);
   if (!error) return skeleton();
-  return error.status === 404 ? missingPage(error.message) : page({ title: "Something went wrong" }, notice("bad", error.message));
+  return error.status === 404
+    ? missingPage(error.message)
+    : page({ title: "Something went wrong" }, notice("bad", error.message));
 }
 
 export function missingPage(message, title = "Not found") {
@@ -41,7 +43,11 @@ export function card({ title, note, tools, id }, ...content) {
   return h(
     "section.card",
     { key: title, id, "aria-label": title },
-    h("header", h("div.title", h("h2", title), note && h("span.muted", note)), tools && h("div.actions", tools)),
+    h(
+      "header",
+      h("div.title", h("h2", title), note && h("span.muted", note)),
+      tools && h("div.actions", tools),
+    ),
     content,
   );
 }
@@ -67,14 +73,21 @@ export function notice(tone, text, ...buttons) {
 }
 
 export function tile(label, value, { note, tone, to } = {}) {
-  const content = [h("span.muted", label), h("strong", { class: tone }, value), h("small.muted", note ?? "\u00a0")];
+  const content = [
+    h("span.muted", label),
+    h("strong", { class: tone }, value),
+    note && h("small.muted", note),
+  ];
   return to ? link(to, content, { class: "tile" }) : h("div.tile", content);
 }
 
 /** Pairs of a label and a value. Those without a value are left out. */
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => value || value === 0);
-  return h("dl.facts", known.map(([label, value]) => h("div", { key: label }, h("dt", label), h("dd", value))));
+  return h(
+    "dl.facts",
+    known.map(([label, value]) => h("div", { key: label }, h("dt", label), h("dd", value))),
+  );
 }
 
 export function when(time) {
@@ -82,7 +95,12 @@ export function when(time) {
 }
 
 export function exactly(time) {
-  return time && [h("time", { datetime: time, title: time }, formatTime(time, "exact")), h("small.muted", relative(time))];
+  return (
+    time && [
+      h("time", { datetime: time, title: time }, formatTime(time, "exact")),
+      h("small.muted", relative(time)),
+    ]
+  );
 }
 
 /** Users' text on one line, cut short if need be. */

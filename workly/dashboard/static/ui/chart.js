@@ -11,7 +11,10 @@ const LABELS_ON_AXIS = 6;
  */
 export function chart({ buckets, bucket_seconds }, { bars = [], lines = [], format, tick = format, blank }) {
   const highest = Math.max(
-    ...buckets.flatMap((bucket) => [sum(bars, (bar) => bar.value(bucket)), ...lines.map((line) => line.value(bucket) ?? 0)]),
+    ...buckets.flatMap((bucket) => [
+      sum(bars, (bar) => bar.value(bucket)),
+      ...lines.map((line) => line.value(bucket) ?? 0),
+    ]),
   );
   const top = roundedUp(highest);
   const height = (value) => (100 * value) / top;
@@ -27,7 +30,12 @@ export function chart({ buckets, bucket_seconds }, { bars = [], lines = [], form
       h(selector, { class: series.tone, style: { [property]: `${height(series.value(bucket))}%` } });
     return h(
       "div.column",
-      { key: bucket.start, role: "img", "aria-label": `${period}: ${spoken}`, tabindex: at === buckets.length - 1 ? 0 : -1 },
+      {
+        key: bucket.start,
+        role: "img",
+        "aria-label": `${period}: ${spoken}`,
+        tabindex: at === buckets.length - 1 ? 0 : -1,
+      },
       bars.filter((bar) => bar.value(bucket)).map(mark("i.bar", "height")),
       lines.filter((line) => known.includes(line) && highest).map(mark("i.dot", "bottom")),
       at % labelEvery === 0 && h("span.x-label", formatTime(bucket.start, style)),
@@ -51,13 +59,21 @@ export function chart({ buckets, bucket_seconds }, { bars = [], lines = [], form
 
   return h(
     "div.chart",
-    h("div.y-axis", { "aria-hidden": true }, [top, top / 2, 0].map((value) => h("span", highest && value ? tick(value) : !value && "0"))),
+    h(
+      "div.y-axis",
+      { "aria-hidden": true },
+      [top, top / 2, 0].map((value) => h("span", highest && value ? tick(value) : !value && "0")),
+    ),
     h(
       "div.plot",
       { onkeydown: moveAlong },
       buckets.map(column),
       highest > 0
-        ? h("svg", { viewBox: `0 0 ${buckets.length} 100`, preserveAspectRatio: "none", "aria-hidden": true }, lines.map(stroke))
+        ? h(
+            "svg",
+            { viewBox: `0 0 ${buckets.length} 100`, preserveAspectRatio: "none", "aria-hidden": true },
+            lines.map(stroke),
+          )
         : h("p.muted", blank),
     ),
   );
@@ -67,12 +83,12 @@ export function legendEntry({ label, tone }, value) {
   return h("span.legend-entry", h("i", { class: tone }), label, h("b", value));
 }
 
-/** A row of tiny stacked bars, with no axis. */
-export function sparkline(buckets, bars) {
-  const top = Math.max(1, ...buckets.map((bucket) => sum(bars, (bar) => bar.value(bucket))));
-  const bar = (bucket) => (series) =>
-    series.value(bucket) > 0 && h("i.bar", { class: series.tone, style: { height: `${(100 * series.value(bucket)) / top}%` } });
-  return h("span.sparkline", { "aria-hidden": true }, buckets.map((bucket) => h("span", bars.map(bar(bucket)))));
+/** A row of tiny bars, with no axis. */
+export function sparkline(buckets, valueOf) {
+  const values = buckets.map(valueOf);
+  const top = Math.max(1, ...values);
+  const bar = (value) => h("i", { style: { height: `${(100 * value) / top}%` } });
+  return h("span.sparkline", { "aria-hidden": true }, values.map(bar));
 }
 
 /** A round number whose half is round too. */
@@ -84,5 +100,6 @@ function roundedUp(value) {
 
 function moveAlong({ key, target }) {
   if (key === "ArrowLeft") target.previousElementSibling?.focus();
-  if (key === "ArrowRight" && target.nextElementSibling?.matches(".column")) target.nextElementSibling.focus();
+  if (key === "ArrowRight" && target.nextElementSibling?.matches(".column"))
+    target.nextElementSibling.focus();
 }

@@ -23,11 +23,12 @@ export function iconButton(name, label, does) {
 
 /** A button that changes something, which a read key does not get to see. */
 export function action(label, does, options) {
-  return isAdmin() && button(label, does, options);
+  // Keyed, so that one action never turns into another under the focus.
+  return isAdmin() && button(label, does, { key: label, ...options });
 }
 
-/** Links that set one parameter of the URL. `options` are pairs of a value and a label. */
-export function segments(label, parameter, options, current, target = (value) => here({ [parameter]: value })) {
+/** A choice between links. `options` are pairs of a value and a label, and `target(value)` is its path. */
+export function segments(label, options, current, target) {
   return h(
     "nav.segments",
     { "aria-label": label },
@@ -37,7 +38,7 @@ export function segments(label, parameter, options, current, target = (value) =>
 
 export function stateFilter(states, current, parameter = "state") {
   const options = states.map((state) => [state, capitalised(state)]);
-  return segments("State", parameter, [["", "All"], ...options], current);
+  return segments("State", [["", "All"], ...options], current, (state) => here({ [parameter]: state }));
 }
 
 export function capitalised(word) {
@@ -51,7 +52,13 @@ export function textFilter(label, parameter, { instant = false } = {}) {
   };
   const onchange = ({ target }) => instant || navigate(here({ [parameter]: target.value }));
   const value = route.query[parameter] ?? "";
-  const props = { type: "search", placeholder: label, "aria-label": label, spellcheck: "false", autocapitalize: "off" };
+  const props = {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    spellcheck: "false",
+    autocapitalize: "off",
+  };
   return h("input.filter", { key: parameter, value, oninput, onchange, ...props });
 }
 
@@ -60,11 +67,17 @@ export function options(pairs) {
 }
 
 /** Shows a parameter that has no control of its own, with a way to drop it. */
-export function filterChip(label, parameter) {
+export function filterChip(label, parameter, show = String) {
   const value = route.query[parameter];
   const remove = { "aria-label": `Remove the ${label.toLowerCase()} filter` };
   return (
     value &&
-    h("span.chip", { key: parameter }, `${label}:`, h("bdi.clip", { title: value }, value), link(here({ [parameter]: null }), icon("close"), remove))
+    h(
+      "span.chip",
+      { key: parameter },
+      `${label}:`,
+      h("bdi.clip", { title: value }, show(value)),
+      link(here({ [parameter]: null }), icon("close"), remove),
+    )
   );
 }

@@ -51,7 +51,10 @@ export function openForm({ title, form, fields, verb, submit, ready = () => true
     // Where harm can be done, Enter must not do it by reflex.
     const back = button("Go back", closeDialog, { autofocus: danger });
     const go = form.submitButton(typeof verb === "function" ? verb() : verb, { danger, disabled: !ready() });
-    return form.element(finish, h("div.sheet", h("h2", title), fields(), form.problem(), h("footer", back, go)));
+    return form.element(
+      finish,
+      h("div.sheet", h("h2", title), fields(), form.problem(), h("footer", back, go)),
+    );
   }
   openDialog(title, draw, kind);
 }

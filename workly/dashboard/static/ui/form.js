@@ -1,7 +1,7 @@
 // A form's values live here rather than in its inputs, so a field that nobody touched keeps its exact value.
 import { h } from "../core/dom.js";
 import { redraw } from "../core/frame.js";
-import { notice } from "./blocks.js";
+import { card, notice } from "./blocks.js";
 import { button, options } from "./controls.js";
 import { toast } from "./toasts.js";
 
@@ -35,7 +35,13 @@ export class Form {
   number(name, label, props) {
     const oninput = ({ target }) => this.set(name, target.value === "" ? null : Number(target.value));
     // Not bound to the present value, which would turn a half-typed "0.0" into "0".
-    return this.#field("input", name, label, { type: "number", step: "any", value: this.initial[name] ?? "", oninput, ...props });
+    return this.#field("input", name, label, {
+      type: "number",
+      step: "any",
+      value: this.initial[name] ?? "",
+      oninput,
+      ...props,
+    });
   }
 
   lines(name, label, props) {
@@ -53,7 +59,14 @@ export class Form {
   }
 
   problem() {
-    return this.#error && h("div.problem", { onmount: (element) => element.scrollIntoView({ block: "nearest" }) }, notice("bad", this.#error));
+    return (
+      this.#error &&
+      h(
+        "div.problem",
+        { onmount: (element) => element.scrollIntoView({ block: "nearest" }) },
+        notice("bad", this.#error),
+      )
+    );
   }
 
   submitButton(label, { danger = false, disabled = false } = {}) {
@@ -101,6 +114,13 @@ export class Form {
 }
 
 export const fieldRow = (...fields) => h("div.fields", fields);
+
+export const formSection = (title, ...fields) => card({ title }, h("div.padded.stack", fields));
+
+/** The end of a form that fills a page. `back` is where to go without saving. */
+export function formFooter(form, verb, back) {
+  return [form.problem(), h("div.actions", form.submitButton(verb), button("Go back", back))];
+}
 
 /** What queue and schedule names must look like. */
 export const NAME_RULE = {

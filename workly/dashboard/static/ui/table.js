@@ -5,11 +5,13 @@ import { count } from "../text/numbers.js";
 import { NOTHING } from "./blocks.js";
 import { button } from "./controls.js";
 
+export const PAGE_SIZE = 25;
 const AIMING_MS = 3000;
 let pointedAt = -Infinity;
+addEventListener("pointermove", () => (pointedAt = performance.now()));
 
 /**
- * A column has a `label` and `cell(row)`, and may have a `kind` (number, grow or buttons), a `heading` to
+ * A column has a `label` and `cell(row)`, and may have a `kind` (number, grow, text or buttons), a `heading` to
  * show instead of the label, and `sorted`. On a phone each row becomes a block of labelled values.
  */
 export function table(columns, rows, keyOf) {
@@ -19,7 +21,11 @@ export function table(columns, rows, keyOf) {
   const cell = (row, { label, kind, cell }) => {
     const content = cell(row);
     const blank = !content && content !== 0;
-    return h("td", { class: [kind, blank && "blank"].filter(Boolean).join(" "), "data-label": label }, blank ? kind !== "buttons" && NOTHING : content);
+    return h(
+      "td",
+      { class: [kind, blank && "blank"].filter(Boolean).join(" "), "data-label": label },
+      blank ? kind !== "buttons" && NOTHING : content,
+    );
   };
   return h(
     "div.table",
@@ -28,8 +34,13 @@ export function table(columns, rows, keyOf) {
       h("thead", h("tr", shown.map(heading))),
       h(
         "tbody",
-        { onpointermove: () => (pointedAt = performance.now()) },
-        rows.map((row) => h("tr", { key: keyOf(row) }, shown.map((column) => cell(row, column)))),
+        rows.map((row) =>
+          h(
+            "tr",
+            { key: keyOf(row) },
+            shown.map((column) => cell(row, column)),
+          ),
+        ),
       ),
     ),
   );
@@ -37,7 +48,7 @@ export function table(columns, rows, keyOf) {
 
 /** Whether the user is about to pick a row in this card, so that its rows must not move. */
 export function isAimingAt(cardId) {
-  const rows = document.querySelector(`#${cardId} tbody`);
+  const rows = document.querySelector(`#${cardId} :is(tbody, .rows)`);
   if (!rows) return false;
   const selection = getSelection();
   return (
@@ -47,27 +58,59 @@ export function isAimingAt(cardId) {
   );
 }
 
-export function cursorPager(next, { parameter = "cursor", note } = {}) {
+export const heldNote = (cardId) => isAimingAt(cardId) && "held still while you choose";
+
+/** The rows as given, except that they keep their places while the user is aiming at one. */
+export function steadyOrder(cardId, rows, keyOf) {
+  const last = remember(`order of ${cardId}`, () => ({ places: new Map() }));
+  if (!isAimingAt(cardId)) {
+    last.places = new Map(rows.map((row, at) => [keyOf(row), at]));
+    return rows;
+  }
+  const place = (row) => last.places.get(keyOf(row)) ?? last.places.size;
+  return rows.toSorted((one, other) => place(one) - place(other));
+}
+
+/** The rows whose name holds the URL's `name` parameter. */
+export function namedLike(rows) {
+  const wanted = route.query.name?.trim().toLowerCase() ?? "";
+  return rows.filter(({ name }) => name.includes(wanted));
+}
+
+export function cursorPager(next, { parameter = "cursor" } = {}) {
   const current = route.query[parameter];
   // A cursor only leads forward, so the way back is known only to someone who came that way.
   const cameFrom = remember(`pages by ${parameter}`, () => new Map());
   if (next && next !== current) cameFrom.set(next, current);
   const target = (cursor) => here({ cursor: route.query.cursor, [parameter]: cursor });
   const backLabel = !current || cameFrom.has(current) ? "Previous" : "First";
-  return (next || current) && pager(note, backLabel, current && target(cameFrom.get(current)), next && target(next));
+  return (
+    (next || current) &&
+    pager(null, backLabel, current && target(cameFrom.get(current)), next && target(next))
+  );
 }
 
 /** The rows of the page that the URL names, and the pager to go under them. */
-export function paged(rows, size) {
+export function paged(rows, size = PAGE_SIZE) {
   const last = Math.max(Math.ceil(rows.length / size), 1);
   const number = Math.min(Math.max(parseInt(route.query.page) || 1, 1), last);
   const [from, to] = [(number - 1) * size, Math.min(number * size, rows.length)];
   const note = `${count(from + 1)}–${count(to)} of ${count(rows.length)}`;
-  const [back, forward] = [number > 1 && here({ page: number - 1 }), number < last && here({ page: number + 1 })];
+  const [back, forward] = [
+    number > 1 && here({ page: number - 1 }),
+    number < last && here({ page: number + 1 }),
+  ];
   return [rows.slice(from, to), last > 1 && pager(note, "Previous", back, forward)];
 }
 
 function pager(note, backLabel, back, forward) {
-  const step = (label, target) => button(label, target || null, { kind: "small", disabled: !target, key: label });
-  return h("nav.pager", { "aria-label": "Pages" }, h("span.muted", note), step(backLabel, back), step("Next", forward));
+  const step = (label, target) =>
+    button(label, target || null, { kind: "small", disabled: !target, key: label });
+  return h(
+    "nav.pager",
+    { "aria-label": "Pages" },
+    h("span.muted", note),
+    step(backLabel, back),
+    step("Next", forward),
+  );
 }

@@ -22,6 +22,15 @@ function dismiss(id) {
 }
 
 export function toasts() {
-  const draw = ({ id, tone, content }) => h("div.toast", { key: id }, notice(tone, content, iconButton("close", "Dismiss", () => dismiss(id))));
+  const draw = ({ id, tone, content }) =>
+    h(
+      "div.toast",
+      { key: id },
+      notice(
+        tone,
+        content,
+        iconButton("close", "Dismiss", () => dismiss(id)),
+      ),
+    );
   return h("div.toasts", { "aria-live": "polite" }, shown.map(draw));
 }

@@ -1,0 +1,92 @@
+// API keys, besides the server's own.
+import { h } from "../../core/dom.js";
+import { watch } from "../../core/resources.js";
+import { hasKey } from "../../core/session.js";
+import { path } from "../../core/urls.js";
+import { change, confirmChange } from "../../ui/actions.js";
+import { badge } from "../../ui/badges.js";
+import { card, clipped, empty, loaded, notice, page, when } from "../../ui/blocks.js";
+import { codeBlock } from "../../ui/code.js";
+import { action, capitalised } from "../../ui/controls.js";
+import { openForm, openMessage } from "../../ui/dialog.js";
+import { Form } from "../../ui/form.js";
+import { table } from "../../ui/table.js";
+
+const ROLES = {
+  read: "Looks at everything but secrets, and changes nothing.",
+  enqueue: "Adds tasks and groups. It cannot open this dashboard.",
+  admin: "Does everything, which includes making keys.",
+};
+
+const COLUMNS = [
+  { label: "Name", kind: "grow", cell: ({ name }) => clipped(name, "name") },
+  { label: "Role", cell: ({ role }) => badge(role) },
+  { label: "Queues", kind: "text", cell: ({ queues }) => clipped(queues?.join(", ") ?? "All") },
+  { label: "Created", cell: ({ created_at }) => when(created_at) },
+  {
+    label: "Actions",
+    kind: "buttons",
+    cell: (key) => action("Revoke", () => askToRevoke(key), { kind: "small danger" }),
+  },
+];
+
+export function keysPage() {
+  const title = "API keys";
+  if (!hasKey()) {
+    const text =
+      "Anyone who can reach it may do everything. Run workly serve with WORKLY_API_KEY set, then make more keys here.";
+    return page({ title }, h("section.card", empty("This server asks for no key", text)));
+  }
+  const list = ({ api_keys }) =>
+    api_keys.length
+      ? table(COLUMNS, api_keys, ({ id }) => id)
+      : empty("No keys yet", "Give each application and person a key of their own.");
+  return page(
+    {
+      title,
+      summary: "WORKLY_API_KEY is an admin key too, and is not listed.",
+      actions: action("New key", openNewKey, { icon: "plus", kind: "primary" }),
+    },
+    card({ title: "Keys" }, loaded(watch("/api-keys", {}, { every: 10_000 }), list)),
+  );
+}
+
+function askToRevoke({ id, name }) {
+  confirmChange({
+    title: "Revoke this key?",
+    text: [
+      "Whatever uses ",
+      h("bdi.strong", name),
+      " is refused within five seconds. This cannot be undone.",
+    ],
+    verb: "Revoke the key",
+    method: "DELETE",
+    path: path`/api-keys/${id}`,
+    done: "Revoked the key.",
+  });
+}
+
+function openNewKey() {
+  const form = new Form({ role: "read", queues: "" });
+  const fields = () => [
+    form.text("name", "Name", { required: true }),
+    form.select(
+      "role",
+      "Role",
+      Object.keys(ROLES).map((role) => [role, capitalised(role)]),
+      { hint: ROLES[form.values.role] },
+    ),
+    form.values.role === "enqueue" &&
+      form.text("queues", "Queues", { placeholder: "All", hint: "Names, with commas between them." }),
+  ];
+  async function submit() {
+    const { name, role } = form.values;
+    const queues = role === "enqueue" ? form.values.queues.match(/[^\s,]+/g) : null;
+    const { key } = await change({ path: "/api-keys", body: { name, role, queues } });
+    openMessage("Your new key", () => [
+      notice("warn", "Copy it now. It is not shown again."),
+      codeBlock("Key", key),
+    ]);
+  }
+  openForm({ title: "New key", form, fields, verb: "Create", submit });
+}

@@ -1,0 +1,97 @@
+// The first page: totals, what needs attention, activity over time and every queue.
+import { call } from "../../core/api.js";
+import { h } from "../../core/dom.js";
+import { watch } from "../../core/resources.js";
+import { hasKey } from "../../core/session.js";
+import { BASE, queuePath } from "../../core/urls.js";
+import { enqueueCommand } from "../../text/curl.js";
+import { sum } from "../../text/numbers.js";
+import { change } from "../../ui/actions.js";
+import { card, empty, loaded, page, pageAbout } from "../../ui/blocks.js";
+import { codeBlock } from "../../ui/code.js";
+import { action } from "../../ui/controls.js";
+import { openForm } from "../../ui/dialog.js";
+import { Form, NAME_RULE } from "../../ui/form.js";
+import { openEnqueue } from "../shared/enqueue.js";
+import { outcomesChart, rangePicker, successTile, watchChart } from "../shared/range.js";
+import { statTiles } from "../shared/stats.js";
+import { attentionCard } from "./attention.js";
+import { queuesCard } from "./queues.js";
+
+export function overviewPage() {
+  const activity = watchChart("/activity");
+  const schedules = watch("/schedules", {}, { every: 15_000 }).data?.schedules ?? [];
+  const actions = [
+    action("New queue", openNewQueue, { icon: "plus" }),
+    action("Enqueue", () => openEnqueue(), { icon: "send" }),
+  ];
+  return pageAbout(watch("/queues"), ({ queues }) =>
+    page(
+      { title: "Overview", actions },
+      queues.length > 0 && h("div.tiles", statTiles(totals(queues), "/tasks"), successTile(activity.data)),
+      attentionCard(queues, schedules),
+      queues.length > 0 ? [activityCard(activity), queuesCard(queues, activity.data)] : firstTask(),
+    ),
+  );
+}
+
+function totals(queues) {
+  const total = (field) => [field, sum(queues, ({ stats }) => stats[field])];
+  const waits = queues.map(({ stats }) => stats.oldest_due_at).filter(Boolean);
+  const oldest_due_at = waits.reduce(
+    (one, other) => (Date.parse(one) < Date.parse(other) ? one : other),
+    waits[0],
+  );
+  return { ...Object.fromEntries(["due", "running", "scheduled", "failed"].map(total)), oldest_due_at };
+}
+
+// Summed once for each reply, since a bucket may name thousands of queues.
+const createdIn = new WeakMap();
+
+function created(bucket) {
+  if (!createdIn.has(bucket))
+    createdIn.set(
+      bucket,
+      sum(Object.values(bucket.counts), (number) => number),
+    );
+  return createdIn.get(bucket);
+}
+
+function activityCard(activity) {
+  return card(
+    { title: "Activity", tools: rangePicker() },
+    loaded(activity, (series) => outcomesChart(series, created)),
+  );
+}
+
+function firstTask() {
+  // Only `workly dev` has the echo endpoint, and it never asks for a key.
+  const url = hasKey() ? "https://example.com/hook" : `${location.origin}${BASE}/_dev/echo`;
+  const command = enqueueCommand(
+    `${location.origin}${BASE}/v1`,
+    { url, payload: { hello: "world" } },
+    { withKey: hasKey() },
+  );
+  const text = "A queue appears with its first task. Run this, and watch it arrive here.";
+  return h("section.card", empty("No tasks yet", text, codeBlock("Command", command)));
+}
+
+function openNewQueue() {
+  const form = new Form();
+  async function submit() {
+    const { name } = form.values;
+    // A PUT would reset the settings of a queue that is already there.
+    const { queues } = await call("GET", "/queues");
+    if (queues.some((queue) => queue.name === name))
+      throw new Error(`name: there is already a queue called ${name}`);
+    const path = queuePath(name);
+    await change({ method: "PUT", path, body: {}, done: `Created ${name}.`, then: path });
+  }
+  openForm({
+    title: "New queue",
+    form,
+    fields: () => form.text("name", "Name", NAME_RULE),
+    verb: "Create",
+    submit,
+  });
+}

@@ -1,0 +1,107 @@
+// One queue, in the order that an incident needs: what is wrong, how it has been, then the detail.
+import { h } from "../../core/dom.js";
+import { watch } from "../../core/resources.js";
+import { queuePath } from "../../core/urls.js";
+import { count, plural } from "../../text/numbers.js";
+import { span } from "../../text/time.js";
+import { pauseButton } from "../../ui/actions.js";
+import { badge, flowState } from "../../ui/badges.js";
+import { card, facts, loaded, notice, page, pageAbout, when } from "../../ui/blocks.js";
+import { chart, legendEntry } from "../../ui/chart.js";
+import { action } from "../../ui/controls.js";
+import { openCancel } from "../shared/bulk.js";
+import { openEnqueue } from "../shared/enqueue.js";
+import { policyFacts } from "../shared/policy.js";
+import { outcomesChart, rangeInWords, rangePicker, successTile, watchChart } from "../shared/range.js";
+import { statTiles } from "../shared/stats.js";
+import { tasksCard } from "../work/list.js";
+import { failuresCard } from "./failures.js";
+import { lanesCard } from "./lanes.js";
+
+const DURATIONS = [
+  { label: "p50", tone: "accent", value: (bucket) => bucket.p50_duration_ms },
+  { label: "p95", tone: "warn", value: (bucket) => bucket.p95_duration_ms },
+];
+
+export function queuePage(name) {
+  const path = queuePath(name);
+  return pageAbout(watch(path), (queue) => {
+    const series = watchChart(`${path}/series`);
+    return page(
+      {
+        title: name,
+        parents: [["/", "Queues"]],
+        marks: badge(flowState(queue)),
+        actions: actions(queue, path),
+      },
+      pauseNotice(queue),
+      h("div.tiles", statTiles(queue.stats, path), successTile(series.data)),
+      queue.stats.failed > 0 && failuresCard(queue),
+      h(
+        "div.halves",
+        card(
+          { title: "Outcomes", tools: rangePicker() },
+          loaded(series, (data) => outcomesChart(data, ({ created }) => created)),
+        ),
+        card({ title: "Duration", note: rangeInWords() }, loaded(series, durationChart)),
+      ),
+      lanesCard(queue),
+      tasksCard({ queue }),
+      card({ title: "Settings" }, h("div.padded.columns", facts(settingFacts(queue)))),
+    );
+  });
+}
+
+function actions(queue, path) {
+  return [
+    !queue.name.startsWith("_") && action("Enqueue", () => openEnqueue(queue.name), { icon: "send" }),
+    pauseButton(path, queue),
+    action("Cancel pending", () => openCancel(queue), { icon: "close" }),
+    action("Settings", `${path}/settings`, { icon: "settings" }),
+  ];
+}
+
+function pauseNotice({ paused, auto_paused }) {
+  if (paused) return notice("warn", "This queue is paused. It takes new tasks, but starts no attempts.");
+  if (!auto_paused) return null;
+  const { since, error, probes, next_probe_at } = auto_paused;
+  return notice("bad", [
+    ["This queue paused itself ", when(since), ", after repeated failures: ", h("bdi.mono", error), ". "],
+    [
+      "It resumes when a probe succeeds. Next probe: ",
+      when(next_probe_at),
+      probes > 0 && `, after ${plural(probes, "failed probe")}`,
+      ".",
+    ],
+  ]);
+}
+
+function durationChart(series) {
+  const latest = series.buckets.findLast((bucket) => bucket.p50_duration_ms !== undefined);
+  const blank = `Nothing was measured in the ${rangeInWords()}.`;
+  return [
+    chart(series, { lines: DURATIONS, format: span, blank }),
+    h(
+      "div.legend",
+      DURATIONS.map((line) => legendEntry(line, latest && span(line.value(latest)))),
+      latest && h("span.muted", "most recently"),
+    ),
+  ];
+}
+
+function settingFacts(queue) {
+  const { max_concurrency, rate_per_second, auto_pause, lanes = {}, standard_webhooks } = queue;
+  const rate = (number) => number && `${number} a second`;
+  const streak = (setting) => setting && `After ${plural(setting.after_failures, "failure")} in a row`;
+  return [
+    ["Concurrency", count(max_concurrency)],
+    ["Rate", rate(rate_per_second) ?? "No limit"],
+    ...policyFacts(queue),
+    ["Auto-pause", streak(auto_pause)],
+    ["Lanes", [lanes.by_host && "One per host", lanes.ordered && "Ordered"].filter(Boolean).join(" · ")],
+    ["Lane concurrency", lanes.max_concurrency],
+    ["Lane rate", rate(lanes.rate_per_second)],
+    ["Lane auto-pause", streak(lanes.auto_pause)],
+    ["Standard Webhooks", standard_webhooks && "On"],
+  ];
+}

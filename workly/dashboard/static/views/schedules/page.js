@@ -1,0 +1,103 @@
+import { h } from "../../core/dom.js";
+import { watch } from "../../core/resources.js";
+import { choice, route } from "../../core/router.js";
+import { pathOfId, schedulePath } from "../../core/urls.js";
+import { describeCron } from "../../text/cron.js";
+import { formatTime } from "../../text/time.js";
+import { changeAtOnce, confirmChange, pauseButton } from "../../ui/actions.js";
+import { badge, flowState } from "../../ui/badges.js";
+import { card, empty, facts, loaded, page, pageAbout, when } from "../../ui/blocks.js";
+import { action, link, stateFilter } from "../../ui/controls.js";
+import { cursorPager, heldNote, isAimingAt, table } from "../../ui/table.js";
+import { policyFacts } from "../shared/policy.js";
+import { requestCard } from "../shared/request.js";
+import { ATTEMPTS, RESULT, STATE } from "../work/columns.js";
+import { TASK_STATES } from "../work/list.js";
+import { MISSED, OVERLAP } from "./editor.js";
+import { nextRuns } from "./timetable.js";
+
+const RUN_STATES = [...TASK_STATES, "skipped"];
+const PAGE_SIZE = 10;
+
+export function schedulePage(name) {
+  const path = schedulePath(name);
+  return pageAbout(watch(path), (schedule) => {
+    const { cron, timezone, paused, next_runs, overlap, missed } = schedule;
+    const summary = [
+      h("code", cron),
+      [describeCron(cron), timezone].filter(Boolean).map((part) => ` · ${part}`),
+    ];
+    const settings = [
+      ["If a run is unfinished", OVERLAP[overlap]],
+      ["If a run was missed", MISSED[missed]],
+      ...policyFacts(schedule),
+    ];
+    return page(
+      {
+        title: name,
+        parents: [["/schedules", "Schedules"]],
+        marks: badge(flowState(schedule)),
+        summary,
+        actions: actions(schedule, path),
+      },
+      h(
+        "div.with-side",
+        h("div.stack", runsCard(schedule, path), requestCard(schedule)),
+        h(
+          "div.stack",
+          card(
+            { title: "Next runs", note: paused && "if it is resumed" },
+            h("div.padded", nextRuns(next_runs, timezone)),
+          ),
+          card({ title: "Settings" }, h("div.padded", facts(settings))),
+        ),
+      ),
+    );
+  });
+}
+
+function actions(schedule, path) {
+  const { name } = schedule;
+  const trigger = () =>
+    changeAtOnce({
+      path: `${path}/trigger`,
+      done: ({ id }) => ["Started ", link(pathOfId(id), id, { class: "mono" })],
+    });
+  const erase = () =>
+    confirmChange({
+      title: `Delete ${name}?`,
+      text: "The schedule goes with all its runs. This cannot be undone.",
+      verb: "Delete the schedule",
+      method: "DELETE",
+      path,
+      done: `Deleted ${name}.`,
+      then: "/schedules",
+    });
+  return [
+    action("Run now", trigger, { icon: "send" }),
+    pauseButton(path, schedule),
+    action("Edit", `${path}/edit`, { icon: "edit" }),
+    action("Delete", erase, { icon: "trash", kind: "danger" }),
+  ];
+}
+
+function runsCard({ timezone }, path) {
+  const state = choice("state", RUN_STATES);
+  const found = watch(
+    `${path}/runs`,
+    { state, cursor: route.query.cursor, limit: PAGE_SIZE },
+    { held: () => isAimingAt("runs") },
+  );
+  const slot = ({ id, scheduled_for, trigger }) => [
+    link(pathOfId(id), formatTime(scheduled_for, "minute", timezone), { class: "name" }),
+    h("p.detail.muted", when(scheduled_for), trigger === "manual" && h("span.tag", "by hand")),
+  ];
+  const columns = [{ label: "Run", kind: "grow", cell: slot }, STATE, RESULT, ATTEMPTS];
+  return card(
+    { title: "Runs", id: "runs", note: heldNote("runs"), tools: stateFilter(RUN_STATES, state) },
+    loaded(found, ({ runs, next_cursor }) => [
+      runs.length ? table(columns, runs, ({ id }) => id) : empty(state ? `No ${state} runs` : "No runs yet"),
+      cursorPager(next_cursor),
+    ]),
+  );
+}

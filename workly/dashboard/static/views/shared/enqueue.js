@@ -1,0 +1,45 @@
+// The dialog that enqueues one task.
+import { h } from "../../core/dom.js";
+import { pathOfId, queuePath } from "../../core/urls.js";
+import { change } from "../../ui/actions.js";
+import { link } from "../../ui/controls.js";
+import { openForm } from "../../ui/dialog.js";
+import { fieldRow, Form, NAME_RULE } from "../../ui/form.js";
+import { requestFields, requestOf, requestValues } from "./request.js";
+
+/** With no `queue`, the dialog asks for one. */
+export function openEnqueue(queue) {
+  const form = new Form({ queue, ...requestValues({}) });
+  const fields = () => [
+    !queue && form.text("queue", "Queue", NAME_RULE),
+    requestFields(form),
+    h(
+      "details",
+      h("summary", "More options"),
+      h(
+        "div.stack",
+        fieldRow(form.number("delay_seconds", "Delay (seconds)"), form.number("priority", "Priority")),
+        fieldRow(form.text("lane", "Lane"), form.text("idempotency_key", "Idempotency key")),
+      ),
+    ),
+  ];
+  function submit() {
+    const { delay_seconds, priority, lane, idempotency_key } = form.values;
+    return change({
+      path: `${queuePath(form.values.queue)}/tasks`,
+      body: { ...requestOf(form), delay_seconds, priority, lane: lane || undefined, idempotency_key },
+      done: ({ id }, status) => [
+        status === 201 ? "Enqueued " : "Nothing was added. That key belongs to ",
+        link(pathOfId(id), id, { class: "mono" }),
+      ],
+    });
+  }
+  openForm({
+    title: queue ? `Enqueue into ${queue}` : "Enqueue a task",
+    form,
+    fields,
+    verb: "Enqueue",
+    submit,
+    kind: "wide",
+  });
+}

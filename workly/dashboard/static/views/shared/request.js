@@ -1,0 +1,98 @@
+// The HTTP request that a task, run or schedule sends: how it is shown, and how it is edited.
+import { h } from "../../core/dom.js";
+import { isJson } from "../../text/json.js";
+import { card } from "../../ui/blocks.js";
+import { codeBlock, copyButton, headerList } from "../../ui/code.js";
+
+const METHODS = ["POST", "GET", "PUT", "PATCH", "DELETE"];
+
+export function requestCard({ method, url, headers, payload, body, body_base64, on_complete }) {
+  const content = payload ?? body ?? body_base64;
+  return card(
+    { title: "Request" },
+    h(
+      "div.padded.stack",
+      target(method, url),
+      headerList(headers),
+      body_base64 && h("small.muted", "The body is binary, and is shown in base64."),
+      content && codeBlock("Body", content),
+      callback(on_complete),
+    ),
+  );
+}
+
+export function callback(on_complete) {
+  return (
+    on_complete && [
+      h("h3", "Called when it ends"),
+      target("POST", on_complete.url),
+      headerList(on_complete.headers ?? {}),
+    ]
+  );
+}
+
+/** Never a link: following it would send a request that nobody meant to. */
+function target(method, url) {
+  return h("div.target.mono", h("b", method), h("bdi", url), copyButton("Copy the URL", url));
+}
+
+/** The values that `requestFields` starts from. */
+export function requestValues({ method = "POST", url = "", headers = {}, payload, body, body_base64 }) {
+  const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}`);
+  const content = payload ?? body ?? body_base64 ?? "";
+  return { method, url, headers: lines.join("\n"), body: content, binary: Boolean(body_base64) };
+}
+
+export function requestFields(form) {
+  const bodyHint = form.values.binary
+    ? "Binary, written in base64."
+    : "JSON or text, sent exactly as written.";
+  return [
+    h(
+      "div.fields.target-fields",
+      form.select(
+        "method",
+        "Method",
+        METHODS.map((method) => [method, method]),
+      ),
+      form.text("url", "URL", { required: true, inputmode: "url", placeholder: "https://example.com/hook" }),
+    ),
+    form.lines("headers", "Headers", { rows: 2, placeholder: "Name: value", hint: "One on each line." }),
+    form.lines("body", "Body", { rows: 5, hint: bodyHint }),
+  ];
+}
+
+/** The API's fields for a form's request. JSON goes as `body`, which no parser touches on the way. */
+export function requestOf(form) {
+  const { method, url, body, binary } = form.values;
+  const headers = parseHeaders(form.values.headers);
+  const request = { method, url: url.trim(), headers };
+  if (!body) return request;
+  if (binary) return { ...request, body_base64: body };
+
+  const [, type] = Object.entries(headers).find(([name]) => name.toLowerCase() === "content-type") ?? [];
+  const meantAsJson = type === undefined ? /^\s*[{[]/.test(body) : /[/+]json\s*(;|$)/i.test(type);
+  if (meantAsJson && form.changed("body") && !isJson(body)) {
+    throw new Error("body: this is not valid JSON. To send it as text, set Content-Type: text/plain.");
+  }
+  return {
+    ...request,
+    body,
+    content_type: type === undefined && isJson(body) ? "application/json" : undefined,
+  };
+}
+
+function parseHeaders(text) {
+  const pair = (line) => {
+    const colon = line.indexOf(":");
+    if (colon < 1) throw new Error(`headers: expected "Name: value", not "${line}"`);
+    // Only what HTTP itself would strip.
+    return [line.slice(0, colon).trim(), line.slice(colon + 1).replace(/^[ \t]+|[ \t]+$/g, "")];
+  };
+  return Object.fromEntries(
+    text
+      .split("\n")
+      .filter((line) => line.trim())
+      .map(pair),
+  );
+}
