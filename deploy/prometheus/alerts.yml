@@ -1,0 +1,98 @@
+# Alert rules for Workly. docs/monitoring.md says what to do about each.
+#
+# They expect one scrape job per installation, with "workly" in its name. Queue and schedule gauges come
+# from one server at a time, so each rule takes the max over servers and outlasts a change of leader.
+groups:
+  - name: workly-servers
+    rules:
+      - alert: WorklyDown
+        expr: up{job=~".*workly.*"} == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Workly at {{ $labels.instance }} does not answer scrapes."
+
+      - alert: WorklyNoDispatcher
+        expr: max by (job) (workly_dispatcher_is_leader) == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No dispatcher leads: none is running, or none reaches the database."
+
+      - alert: WorklyBrokerDown
+        expr: workly_broker_up == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Workly at {{ $labels.instance }} cannot reach Redis. Tasks are accepted, and wait."
+
+      - alert: WorklyOutboxBehind
+        expr: max by (job) (workly_outbox_lag_seconds) > 60
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Redis is {{ $value | humanizeDuration }} behind the database. It may be full."
+
+      - alert: WorklyRebuildingOften
+        expr: sum by (job) (increase(workly_rebuilds_total[1h])) > 3
+        labels:
+          severity: warning
+        annotations:
+          summary: "Redis keeps being rebuilt: it or Postgres keeps restarting or failing over."
+
+      - alert: WorklyAttemptsLost
+        expr: sum by (job) (rate(workly_attempts_total{outcome="lost"}[5m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Attempts keep being lost: dispatchers are dying, freezing or being stopped too soon."
+
+  - name: workly-work
+    rules:
+      - alert: WorklyQueueBehind
+        expr: |
+          max by (job, queue) (workly_queue_oldest_due_age_seconds) > 600
+            unless max by (job, queue) (workly_queue_paused + workly_queue_auto_paused) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A task in {{ $labels.queue }} has been due for {{ $value | humanizeDuration }}."
+
+      - alert: WorklyQueueAutoPaused
+        expr: max by (job, queue) (workly_queue_auto_paused) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Queue {{ $labels.queue }} has paused itself, because its endpoint keeps failing."
+
+      - alert: WorklyTasksFailing
+        expr: |
+          sum by (job, queue) (rate(workly_tasks_completed_total{state="failed"}[10m]))
+            / sum by (job, queue) (rate(workly_tasks_completed_total[10m])) > 0.05
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the tasks in {{ $labels.queue }} fail for good."
+
+      - alert: WorklyScheduleFailing
+        # increase() misses the step with which a series first appears, so the second half looks for that.
+        expr: |
+          sum by (job, schedule) (
+            increase(workly_schedule_runs_total{state="failed"}[15m]) > 0
+              or (
+                workly_schedule_runs_total{state="failed"}
+                  unless last_over_time(workly_schedule_runs_total{state="failed"}[1h] offset 15m)
+              )
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "A run of the schedule {{ $labels.schedule }} has failed."

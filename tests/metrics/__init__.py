@@ -1,0 +1,1 @@
+"""Metrics, and the alert rules and dashboard that read them."""
