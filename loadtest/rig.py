@@ -63,8 +63,9 @@ class Rig:
             server = running.enter_context(Server("serve", binary=binary or self.ours, **env))
             stack = Stack(server, postgres, redis)
             if warm:
-                await self.warm_up(server, 10_000)
-                stack.analyse()
+                for count in (1_000, 9_000):  # Early statistics halve the reference's time to warm up.
+                    await self.warm_up(server, count)
+                    stack.analyse()
             try:
                 yield stack
             except Exception as error:

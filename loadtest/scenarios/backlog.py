@@ -13,9 +13,16 @@ from loadtest.scenarios.growth import typical_drain_rate
 from loadtest.traffic import Endpoint
 from loadtest.trickle import Trickle
 from loadtest.usage import memory_mb, peak_process_mb, redis_bytes
-from tests.harness import Server, from_now
+from tests.harness import Server
 
 RATE_DURING_REBUILD = 200  # Enough to show when delivery resumes, and little enough to leave the backlog.
+DELETION_WATCHED = 15  # Seconds.
+
+# Delivering a million tasks would take minutes, so the cancelled ones get their history from SQL.
+ADD_ATTEMPTS = """
+    INSERT INTO attempts (task_id, number, id, queue_id, started_at, finished_at, outcome, status)
+    SELECT id, 1, 'att_' || substr(id, 6), queue_id, created_at, created_at, 'retryable', 503
+    FROM tasks WHERE state = 'cancelled' AND attempt_count = 0"""
 
 
 async def time_reads(rig: Rig, queue: Queue, group_id: str) -> None:
@@ -36,7 +43,7 @@ async def time_reads(rig: Rig, queue: Queue, group_id: str) -> None:
         "/v1/tasks?sort=last_attempt_at",
         "/v1/tasks?sort=attempt_count",
         "/v1/tasks?last_error=none",
-        f"/v1/tasks?created_before={from_now(-3600)[:10]}",
+        "/v1/tasks?created_before=2020-01-01T00:00:00Z",
         f"/v1/tasks?queue={queue.name}&lane=none",
     ]
     for paths, limit_ms in [(quick, 100), (others, 2000)]:
@@ -82,6 +89,20 @@ async def time_bulk_action(rig: Rig, server: Server, what: str, action: Awaitabl
         rig.report.figure(f"{what}: its longest wait", quiet.wait_ms(100), "ms")
 
 
+async def watch_deletion(rig: Rig, stack: Stack, queue: Queue) -> None:
+    """The tasks go in the background, in batches that are all alike, so the first stretch tells enough."""
+
+    async def count(rows: str) -> int:
+        return int(await asyncio.to_thread(stack.postgres.sql, f"SELECT count(*) FROM {rows}"))
+
+    before, start = await count("tasks"), time.monotonic()
+    await queue.delete()
+    while time.monotonic() - start < DELETION_WATCHED and await count("queues WHERE deleted_at IS NOT NULL"):
+        await asyncio.sleep(0.5)
+    seconds = time.monotonic() - start
+    rig.report.figure("deletion removed", (before - await count("tasks")) / seconds, "tasks/s")
+
+
 async def fail_tasks(server: Server, count: int) -> Queue:
     """A paused queue of failed tasks."""
     queue = await Queue.create(server, "failed")
@@ -120,12 +141,14 @@ async def backlog(rig: Rig) -> None:
         await time_bulk_action(rig, server, f"cancel {count:,}", queue.act("cancel-pending"))
 
         with report.step("drain beside finished tasks"):
+            stack.postgres.sql(ADD_ATTEMPTS)
             stack.analyse()
+            stack.postgres.sql("CHECKPOINT")  # Or the drain would pay for writing the set-up out.
             attempts = int(stack.postgres.sql("SELECT count(*) FROM attempts"))
             rate = await typical_drain_rate(rig, server)
             report.figure(f"drain beside {count:,} cancelled tasks, {attempts:,} attempts", rate, "tasks/s")
             report.figure("that rate, of the rate before", 100 * rate / usual_rate, "%", at_least(80))
             report.figure("memory (20% above before)", memory_mb(server), "MB", at_most(1.2 * usual_memory))
 
-        await time_bulk_action(rig, server, f"delete a queue of {count:,}", queue.delete())
+        await time_bulk_action(rig, server, f"deleting {count:,}, watched", watch_deletion(rig, stack, queue))
         report.figure("peak memory of the largest process", peak_process_mb(server), "MB", at_most(300))

@@ -35,7 +35,7 @@ def sizes(stack: Stack) -> dict[str, float]:
 
 async def soak(rig: Rig) -> None:
     async with rig.stack(WORKLY_RETENTION=RETENTION) as stack, Endpoint() as endpoint:
-        rate = await WORKLOADS["single"].run(stack.server, rig) / 2 * min(1, rig.scale)
+        rate = await WORKLOADS["single"].run(stack.server, rig) / 2
         rig.report.figure(f"offered for {rig.soak_seconds / 60:g} minutes", rate, "tasks/s")
         queue = await Queue.create(stack.server, "soak")
         count, window_seconds = round(rate * rig.soak_seconds), rig.soak_seconds / WINDOWS
