@@ -47,6 +47,7 @@ def describe(error: BaseException) -> str:
 
 def in_plain_words(reason: str) -> str:
     """A shape's complaint about a field, as the author of a file should read it."""
+    reason = reason.replace("got `float`", "got a decimal number")
     reason = _TYPE.sub(lambda found: _TYPE_WORDS.get(found[1] or found[2], found[1] or found[2]), reason)
     return reason.replace("object missing required", "lacks the").replace("invalid enum", "unknown")
 

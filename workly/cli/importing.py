@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO, Any, cast
@@ -64,6 +65,7 @@ class TaskFile:
             if "\0" in line:
                 raise UnicodeError
             task = decode(line.encode(), NewTask, unknown)
+            task.run_at, task.expires_at = _as_rfc_3339(task.run_at), _as_rfc_3339(task.expires_at)
             task.times(time.time_ns() // 1_000_000)
             task.to_request(self.max_body_bytes)
         except UnicodeError:
@@ -173,12 +175,22 @@ def _spec(task: NewTask) -> TaskSpec:
     return cast(TaskSpec, fields)
 
 
+def _as_rfc_3339(time: str | None) -> str | None:
+    """Databases export `2030-01-31 09:00:00+00`, which the API refuses though it can mean only one thing."""
+    try:
+        return datetime.fromisoformat(time).isoformat() if time else time
+    except ValueError:
+        return time
+
+
 def _syntax_fault(line: str) -> str | None:
     """The standard library words these better than msgspec, and gives the column."""
+    if line.startswith("["):
+        return "a JSON array; each line must be one object, as `jq -c '.[]'` writes them"
     try:
-        json.loads(line, parse_int=str)
+        RawJSON(line)
     except json.JSONDecodeError as error:
         return f"not one JSON object: {error.msg.removesuffix(' at')} at column {error.colno}"
-    except RecursionError:
-        pass
+    except ValueError as error:
+        return str(error)
     return None

@@ -61,11 +61,10 @@ def retry_facts(policy: Queue | Schedule) -> dict[str, object]:
 
 def request_facts(request: Task | Run | Schedule) -> dict[str, object]:
     """Header values are left to --json: they are often credentials, and screens get shared."""
-    callback = None if isinstance(request, Run) else request.on_complete
     return {
         "Request": f"{request.method} {request.url}",
         "Headers": ", ".join(request.headers) or None,
-        "On complete": callback and callback.url,
+        "On complete": request.on_complete and request.on_complete.url,
     }
 
 

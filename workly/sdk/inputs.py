@@ -22,7 +22,7 @@ class RawJSON:
         try:
             json.loads(self.text, parse_int=str, parse_constant=_refuse_constant)
         except RecursionError:
-            raise ValueError("It is nested too deeply") from None
+            raise ValueError("the JSON is nested too deeply") from None
 
 
 def _refuse_constant(name: str) -> NoReturn:

@@ -334,6 +334,7 @@ class Run:
     callback_state: TaskState | None = None
     started_at: datetime | None = None
     last_duration_ms: int | None = None
+    on_complete: Callback | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,16 +55,20 @@ def load(file: str) -> Config:
     try:
         root = syntax.parse(source)
     except syntax.Unreadable as error:
-        raise Problems(f"{file} is invalid:", [f"{file}:{error.line}: {error.reason}"]) from None
+        raise _invalid(file, source, [(error.line, error.reason)]) from None
 
     reader = _Reader(file)
     config = reader.config(root or Mapping(1))
     for line, name in sorted(reader.defaults_used):
         note(f"{file}:{line}: ${{{name}}} is unset or empty, so its default is used")
     if reader.problems:
-        in_order = sorted(reader.problems, key=lambda problem: problem[0])
-        raise Problems(f"{file} is invalid:", [f"{file}:{line}: {text}" for line, text in in_order])
+        raise _invalid(file, source, reader.problems)
     return config
+
+
+def _invalid(file: str, source: bytes, problems: list[tuple[int, str]]) -> Problems:
+    in_order = sorted(syntax.misplaced_spaces(source) + problems, key=lambda problem: problem[0])
+    return Problems(f"{file} is invalid:", [f"{file}:{line}: {text}" for line, text in in_order])
 
 
 class _Reader:

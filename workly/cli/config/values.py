@@ -33,9 +33,10 @@ def substitute(text: str, on_default: Callable[[str], None]) -> str:
             return default
         if value is None:
             raise ValueError(f"${{{name}}} is not set in the environment")
-        if re.search("[\ud800-\udfff]", value):
-            raise ValueError(f"${{{name}}} is not UTF-8 text")
-        return value
+        try:
+            return os.fsencode(value).decode()
+        except UnicodeDecodeError:
+            raise ValueError(f"${{{name}}} is not UTF-8 text") from None
 
     return REFERENCE.sub(fill, text)
 

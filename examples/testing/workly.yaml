@@ -1,0 +1,4 @@
+version: 1
+queues:
+  emails:
+    max_attempts: 1

@@ -1,0 +1,1 @@
+"""The `workly` command and workly.yaml."""

@@ -1,0 +1,37 @@
+import shutil
+import subprocess
+import sys
+
+import psutil
+
+from tests.harness import ROOT, clean_environment
+
+EXAMPLES = ROOT / "examples"
+
+
+def test_the_enqueue_example(api, hook):
+    api.queue_name("bookings")
+    command = [sys.executable, EXAMPLES / "enqueue.py", hook.url]
+    printed = subprocess.check_output(command, env=clean_environment(WORKLY_URL=api.url), text=True)
+    assert printed.split()[1::2] == ["succeeded"] * 7
+    assert hook.count() == 7
+
+
+def run_pytest(folder, *flags, **env):
+    command = [sys.executable, "-m", "pytest", "-q", f"--basetemp={folder}/temporary", *flags]
+    return subprocess.run(command, cwd=folder, env=clean_environment(**env), capture_output=True, text=True)
+
+
+def test_the_pytest_fixtures_use_a_server_of_their_own_and_end_it(tmp_path):
+    folder = shutil.copytree(EXAMPLES / "testing", tmp_path / "application")
+    real_data = tmp_path / "real.sqlite3"
+    done = run_pytest(folder, WORKLY_DATABASE_URL=f"sqlite://{real_data}")
+    assert "2 passed" in done.stdout, done.stdout
+    assert not real_data.exists()
+    assert not [each for each in psutil.process_iter(["cwd"]) if str(folder) in (each.info["cwd"] or "")]
+
+
+def test_the_pytest_fixtures_say_when_the_server_is_missing(tmp_path):
+    folder = shutil.copytree(EXAMPLES / "testing", tmp_path / "application")
+    done = run_pytest(folder, "-o", "workly_command=./not-installed")
+    assert done.returncode == 1 and "Cannot find './not-installed'" in done.stdout

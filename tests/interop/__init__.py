@@ -1,0 +1,1 @@
+"""Our clients and server, crossed with those of the reference."""

@@ -1,0 +1,23 @@
+import subprocess
+
+import pytest
+
+from tests.harness import SIGNING_SECRET, clean_environment
+
+
+@pytest.fixture
+def reference_server(start_server, reference):
+    return start_server("dev", binary=reference.binary)
+
+
+@pytest.fixture
+def execute(tmp_path):
+    """Runs a program that must succeed, with WORKLY_URL naming a server, and gives its output."""
+
+    def execute(*command, on=None):
+        env = clean_environment(WORKLY_URL=on and on.url, WORKLY_SIGNING_SECRET=SIGNING_SECRET)
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, (command, done.stderr)
+        return done.stdout.strip()
+
+    return execute
