@@ -60,8 +60,11 @@ class Run:
 @events.test_start.add_listener
 def set_up(environment, **_) -> None:
     run = environment.run = Run(environment)
-    for kind, settings in QUEUES.items():
-        run.change_queue("PUT", kind, {"max_concurrency": 500, **settings})
+    try:
+        for kind, settings in QUEUES.items():
+            run.change_queue("PUT", kind, {"max_concurrency": 500, **settings})
+    except requests.RequestException as error:  # Locust would only log it, and start the users.
+        raise SystemExit(f"Could not create the queues. Check --host and --api-key: {error}") from error
 
 
 @events.test_stop.add_listener
@@ -87,10 +90,8 @@ class Client(FastHttpUser):
         run = self.environment.run
         tasks = [{"url": run.url, "payload": run.receiver.payload(kind), **fields} for _ in range(count)]
         route, body = ("tasks", tasks[0]) if count == 1 else ("tasks:batch", {"tasks": tasks})
-        if self.send("POST", f"{run.queue_path(kind)}/{route}", f"enqueue {kind}", body).status_code in (
-            200,
-            201,
-        ):
+        response = self.send("POST", f"{run.queue_path(kind)}/{route}", f"enqueue {kind}", body)
+        if response.status_code in (200, 201):
             run.receiver.expect(each["payload"] for each in tasks)
 
 

@@ -21,7 +21,7 @@ DELETION_WATCHED = 15  # Seconds.
 # Delivering a million tasks would take minutes, so the cancelled ones get their history from SQL.
 ADD_ATTEMPTS = """
     INSERT INTO attempts (task_id, number, id, queue_id, started_at, finished_at, outcome, status)
-    SELECT id, 1, 'att_' || substr(id, 6), queue_id, created_at, created_at, 'retryable', 503
+    SELECT id, 1, 'att_' || substr(id, 6), queue_id, created_at, created_at, 'http_error', 503
     FROM tasks WHERE state = 'cancelled' AND attempt_count = 0"""
 
 
