@@ -16,6 +16,7 @@ DEBIAN = {
     "postgres": "postgresql",
     "pgbouncer": "pgbouncer",
     "chromium": "chromium",
+    "curl": "curl",
     "node": "nodejs",
     "git": "git",
 }
