@@ -32,7 +32,7 @@ export function setServerTime(ms) {
   if (Math.abs(difference - skew) > 3 * SECOND) skew = Math.abs(difference) > 3 * SECOND ? difference : 0;
 }
 
-/** "340 ms", "2.5s", "4m 10s", "3d". */
+/** "340ms", "2.5s", "4m 10s", "3d". */
 export function span(ms, { parts = 2 } = {}) {
   if (ms < SECOND) return ms ? `${Math.round(ms)}ms` : "0s";
   if (ms < 10 * SECOND) return `${Math.round(ms / 100) / 10}s`;
@@ -43,6 +43,9 @@ export function span(ms, { parts = 2 } = {}) {
   });
   return words.join(" ").trim();
 }
+
+/** How long something took. */
+export const duration = (ms) => (ms ? span(ms) : "<1ms");
 
 /** How long ago a past time was, in whole seconds. */
 export function age(time, options) {
@@ -71,9 +74,9 @@ export function localInput(text) {
 
 function makeFormat(style, timeZone) {
   try {
-    return new Intl.DateTimeFormat("en", { ...style, timeZone });
+    return new Intl.DateTimeFormat("en-GB", { ...style, timeZone });
   } catch {
     // The server may know a zone that is newer than this browser.
-    return new Intl.DateTimeFormat("en", { ...style, timeZone: "UTC", timeZoneName: "short" });
+    return new Intl.DateTimeFormat("en-GB", { ...style, timeZone: "UTC", timeZoneName: "short" });
   }
 }

@@ -62,7 +62,7 @@ export function chart({ buckets, bucket_seconds }, { bars = [], lines = [], form
     h(
       "div.y-axis",
       { "aria-hidden": true },
-      [top, top / 2, 0].map((value) => h("span", highest && value ? tick(value) : !value && "0")),
+      [top, top / 2, 0].map((value) => h("span", value ? highest > 0 && tick(value) : "0")),
     ),
     h(
       "div.plot",

@@ -13,6 +13,11 @@ import { openReplay } from "../shared/bulk.js";
 import { isBehind, waitOf } from "../shared/stats.js";
 
 const MOST_SHOWN = 5;
+const ALL_CLEAR = h(
+  "div.empty",
+  h("span.mark.good", icon("check")),
+  h("strong", "Nothing is failing or late"),
+);
 
 // Gravest first. A queue is listed once, under the first concern that applies to it.
 const CONCERNS = [
@@ -52,11 +57,11 @@ export function attentionCard(queues, schedules) {
     }));
   // A failed run is a failure too, so it goes before what is only late.
   const all = steadyOrder("attention", ofQueues.toSpliced(2, 0, ofSchedules).flat(), ({ path }) => path);
-  if (!all.length) return queues.length > 0 && h("p.all-clear", icon("check"), "Nothing needs attention.");
+
   const note = all.length > MOST_SHOWN && `the first ${MOST_SHOWN} of ${count(all.length)}`;
   return card(
     { title: "Needs attention", id: "attention", note },
-    h("ul.rows", all.slice(0, MOST_SHOWN).map(row)),
+    all.length ? h("ul.rows", all.slice(0, MOST_SHOWN).map(row)) : ALL_CLEAR,
   );
 }
 

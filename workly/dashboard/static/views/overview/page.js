@@ -29,8 +29,12 @@ export function overviewPage() {
     page(
       { title: "Overview", actions },
       queues.length > 0 && h("div.tiles", statTiles(totals(queues), "/tasks"), successTile(activity.data)),
-      attentionCard(queues, schedules),
-      queues.length > 0 ? [activityCard(activity), queuesCard(queues, activity.data)] : firstTask(),
+      queues.length > 0
+        ? [
+            h("div.halves", attentionCard(queues, schedules), activityCard(activity)),
+            queuesCard(queues, activity.data),
+          ]
+        : [firstTask(), schedules.length > 0 && attentionCard(queues, schedules)],
     ),
   );
 }

@@ -3,7 +3,7 @@ import { h } from "../../core/dom.js";
 import { watch } from "../../core/resources.js";
 import { queuePath } from "../../core/urls.js";
 import { count, plural } from "../../text/numbers.js";
-import { span } from "../../text/time.js";
+import { duration } from "../../text/time.js";
 import { pauseButton } from "../../ui/actions.js";
 import { badge, flowState } from "../../ui/badges.js";
 import { card, facts, loaded, notice, page, pageAbout, when } from "../../ui/blocks.js";
@@ -80,10 +80,10 @@ function durationChart(series) {
   const latest = series.buckets.findLast((bucket) => bucket.p50_duration_ms !== undefined);
   const blank = `Nothing was measured in the ${rangeInWords()}.`;
   return [
-    chart(series, { lines: DURATIONS, format: span, blank }),
+    chart(series, { lines: DURATIONS, format: duration, blank }),
     h(
       "div.legend",
-      DURATIONS.map((line) => legendEntry(line, latest && span(line.value(latest)))),
+      DURATIONS.map((line) => legendEntry(line, latest && duration(line.value(latest)))),
       latest && h("span.muted", "most recently"),
     ),
   ];

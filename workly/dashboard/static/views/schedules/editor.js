@@ -12,7 +12,7 @@ import { POLICY_FIELDS, policyFields } from "../shared/policy.js";
 import { requestFields, requestOf, requestValues } from "../shared/request.js";
 import { preview } from "./timetable.js";
 
-export const OVERLAP = { skip: "Skip the next", allow: "Start the next anyway" };
+export const OVERLAP = { skip: "Skip it", allow: "Run it anyway" };
 export const MISSED = { skip: "Skip it", catch_up: "Run it late" };
 
 const BLANK = { cron: "0 9 * * *", timezone: "UTC", overlap: "skip", missed: "skip" };
@@ -82,8 +82,12 @@ function timetableFields(form) {
     ZONES,
     h("div.actions", Object.entries(PRESETS).map(preset)),
     fieldRow(
-      form.select("overlap", "If a run is unfinished", Object.entries(OVERLAP)),
-      form.select("missed", "If a run was missed", Object.entries(MISSED)),
+      form.select("overlap", "Overlapping run", Object.entries(OVERLAP), {
+        hint: "One that is due before the last has ended.",
+      }),
+      form.select("missed", "Missed run", Object.entries(MISSED), {
+        hint: "One that was due while Workly was down.",
+      }),
     ),
   ];
 }

@@ -23,13 +23,10 @@ export function schedulePage(name) {
   const path = schedulePath(name);
   return pageAbout(watch(path), (schedule) => {
     const { cron, timezone, paused, next_runs, overlap, missed } = schedule;
-    const summary = [
-      h("code", cron),
-      [describeCron(cron), timezone].filter(Boolean).map((part) => ` · ${part}`),
-    ];
+    const summary = [[describeCron(cron), timezone].filter(Boolean).join(" · "), " ", h("code.tag", cron)];
     const settings = [
-      ["If a run is unfinished", OVERLAP[overlap]],
-      ["If a run was missed", MISSED[missed]],
+      ["Overlapping run", OVERLAP[overlap]],
+      ["Missed run", MISSED[missed]],
       ...policyFacts(schedule),
     ];
     return page(

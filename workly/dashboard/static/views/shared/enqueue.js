@@ -12,7 +12,7 @@ export function openEnqueue(queue) {
   const form = new Form({ queue, ...requestValues({}) });
   const fields = () => [
     !queue && form.text("queue", "Queue", NAME_RULE),
-    requestFields(form),
+    requestFields(form, { autofocus: Boolean(queue) }),
     h(
       "details",
       h("summary", "More options"),

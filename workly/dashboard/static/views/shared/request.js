@@ -43,7 +43,7 @@ export function requestValues({ method = "POST", url = "", headers = {}, payload
   return { method, url, headers: lines.join("\n"), body: content, binary: Boolean(body_base64) };
 }
 
-export function requestFields(form) {
+export function requestFields(form, { autofocus = false } = {}) {
   const bodyHint = form.values.binary
     ? "Binary, written in base64."
     : "JSON or text, sent exactly as written.";
@@ -55,7 +55,12 @@ export function requestFields(form) {
         "Method",
         METHODS.map((method) => [method, method]),
       ),
-      form.text("url", "URL", { required: true, inputmode: "url", placeholder: "https://example.com/hook" }),
+      form.text("url", "URL", {
+        autofocus,
+        required: true,
+        inputmode: "url",
+        placeholder: "https://example.com/hook",
+      }),
     ),
     form.lines("headers", "Headers", { rows: 2, placeholder: "Name: value", hint: "One on each line." }),
     form.lines("body", "Body", { rows: 5, hint: bodyHint }),

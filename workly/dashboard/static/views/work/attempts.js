@@ -5,7 +5,7 @@ import { watch } from "../../core/resources.js";
 import { remember } from "../../core/router.js";
 import { path, pathOfId, queuePath } from "../../core/urls.js";
 import { count, plural } from "../../text/numbers.js";
-import { formatTime, since, span } from "../../text/time.js";
+import { duration, formatTime, since } from "../../text/time.js";
 import { flowState } from "../../ui/badges.js";
 import { card, loaded, when } from "../../ui/blocks.js";
 import { codeBlock, headerList } from "../../ui/code.js";
@@ -108,7 +108,7 @@ function attempt(
     h("strong", h("bdi", error ?? `HTTP ${status_code}`)),
     h(
       "span.muted",
-      span(duration_ms),
+      duration(duration_ms),
       " · ",
       h("time", { datetime: started_at }, formatTime(started_at, "exact")),
     ),

@@ -1,6 +1,6 @@
 // The columns that lists of tasks and of runs share.
 import { h } from "../../core/dom.js";
-import { since, span } from "../../text/time.js";
+import { duration, since } from "../../text/time.js";
 import { badge, workState } from "../../ui/badges.js";
 import { clipped, when } from "../../ui/blocks.js";
 
@@ -30,7 +30,7 @@ export const RESULT = {
       h(
         "span",
         `HTTP ${last_status}`,
-        last_duration_ms >= 0 && h("span.muted", ` in ${span(last_duration_ms)}`),
+        last_duration_ms >= 0 && h("span.muted", ` in ${duration(last_duration_ms)}`),
       )
     );
   },
