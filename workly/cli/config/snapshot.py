@@ -23,9 +23,9 @@ class Snapshot:
     def __init__(self, server: Connection) -> None:
         try:
             server.queues.list()
-            self.queues = {q.name: q for q in decode(server.last_reply, queues.Queues, []).queues}
+            self.queues = {q.name: q for q in decode(server.last_reply, queues.Queues).queues}
             server.schedules.list()
-            self.schedules = {s.name: s for s in decode(server.last_reply, schedules.Schedules, []).schedules}
+            self.schedules = {s.name: s for s in decode(server.last_reply, schedules.Schedules).schedules}
         except Invalid as error:
             raise ValueError(f"The server has a setting that workly.yaml cannot hold: {error}") from None
 
