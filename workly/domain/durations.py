@@ -1,22 +1,13 @@
-"""Percentiles of durations, from exact values or from counts in bins."""
+"""Durations as flags and settings write them: 500ms, 90s, 1h30m."""
 
-import math
-from collections.abc import Mapping, Sequence
+import re
 
-# Bin n holds the durations up to BIN_EDGES_MS[n]. Each edge is about a quarter above the last.
-BIN_EDGES_MS = sorted({round(1.25**step) for step in range(66)})
-
-
-def percentile(ascending: Sequence[int], share: float) -> int | None:
-    return ascending[math.ceil(share * len(ascending)) - 1] if ascending else None
+UNIT_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+_PART = re.compile(rf"([0-9]{{1,18}}(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(UNIT_SECONDS)})")
 
 
-def binned_percentile(count_by_bin: Mapping[int, int], share: float) -> int | None:
-    """Interpolated within its bin."""
-    rank = share * sum(count_by_bin.values())
-    for number, count in sorted(count_by_bin.items()):
-        if rank <= count:
-            low = BIN_EDGES_MS[number - 1] if number else 0
-            return math.ceil(low + (BIN_EDGES_MS[number] - low) * rank / count)
-        rank -= count
-    return None
+def parse_duration(text: str) -> float:
+    """In seconds."""
+    if text != "0" and not re.fullmatch(f"(?:{_PART.pattern})+", text):
+        raise ValueError(f"{text!r} is not a duration like 500ms, 90s, 1h30m or 2d")
+    return round(sum(float(number) * UNIT_SECONDS[unit] for number, unit in _PART.findall(text)), 9)
