@@ -41,6 +41,11 @@ async def queue_backlogs(sql: Sql, queue_ids: list[int], now: int, cap: int) -> 
     return {id: Backlog(*rest) for id, *rest in await sql.fetch(query, ids=queue_ids, now=now, cap=cap)}
 
 
+async def scheduled(sql: Sql, queue_id: int, now: int) -> int:
+    query = "SELECT count(*) FROM tasks WHERE queue_id = :id AND state = 'pending' AND run_at > :now"
+    return int((await sql.fetch(query, id=queue_id, now=now))[0][0])
+
+
 _IN_LANE = "queue_id = :queue_id AND lane = name AND lane <> ''"
 _LANE_COUNTS = Statement(
     f"SELECT name, {_count(f'''FROM tasks WHERE {_IN_LANE} AND state = 'failed' ORDER BY run_at''')}, "
@@ -49,9 +54,9 @@ _LANE_COUNTS = Statement(
 )
 
 
-async def lane_counts(sql: Sql, queue_id: int, names: Collection[str], now: int) -> dict[str, tuple[int, Backlog]]:
+async def lane_counts(sql: Sql, queue_id: int, names: Collection[str], now: int, cap: int = UNCAPPED) -> dict[str, tuple[int, Backlog]]:
     """For each lane, how many have failed, and its backlog."""
-    rows = await sql.fetch(_LANE_COUNTS, [(name,) for name in names], queue_id=queue_id, now=now, cap=UNCAPPED)
+    rows = await sql.fetch(_LANE_COUNTS, [(name,) for name in names], queue_id=queue_id, now=now, cap=cap)
     return {name: (failed, Backlog(*rest)) for name, failed, *rest in rows}
 
 

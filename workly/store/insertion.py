@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import astuple
 
 from workly.domain.tasks import Draft
+from workly.store.queues import HOLD
 from workly.store.sql import Sql, Statement, columns
 from workly.store.tasks import REQUEST, REQUEST_TYPES, TASK_TYPES
 
@@ -25,7 +26,7 @@ def _statement(with_keys: bool) -> Statement:
     return Statement(
         batch={name: TASK_TYPES[name] for name in _GIVEN} | REQUEST_TYPES | {"version": "bigint"},
         steps={
-            "held": "SELECT id, version FROM queues WHERE stamp = ANY(:stamps) FOR KEY SHARE",
+            "held": f"SELECT id, version FROM queues WHERE stamp = ANY(:stamps) {HOLD}",
             "inserted": f"""
                 INSERT INTO tasks ({columns(_GIVEN)}) SELECT {columns(_GIVEN)} FROM batch
                 WHERE ((queue_id, version) IN (SELECT id, version FROM held)) IS TRUE {on_keys}

@@ -22,7 +22,10 @@ _QUICK = """
     SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan; SET jit = off;
     SET statement_timeout = '5s'
 """
-_SLOW = "SET plan_cache_mode = force_custom_plan; SET jit = off; SET statement_timeout = '25s'"
+_SLOW = """
+    SET enable_bitmapscan = off; SET plan_cache_mode = force_custom_plan; SET jit = off;
+    SET max_parallel_workers_per_gather = 0; SET statement_timeout = '25s'
+"""
 # A process that freezes in a transaction must not keep its row locks.
 _BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'"
 _MIGRATION_LOCK = 0x776F726B6C79

@@ -10,8 +10,11 @@ from workly.store.sql import Row, Sql
 
 _COLUMNS = "id, kind, name, version, settings, paused, created_at, updated_at"
 _SELECT = f"SELECT {_COLUMNS} FROM queues WHERE deleted_at IS NULL"
-# Whoever holds this keeps the queue at its version, and in existence, until they commit.
-_HOLD = "FOR KEY SHARE"
+# Whoever holds a queue keeps it at its version, and in existence, until they commit. The row lock does that,
+# but would let a stream of holders starve someone who wants to change the queue; the advisory lock is fair.
+_STRIPE = f"({0x776B7175 << 32} + id % 64) IS NOT NULL"
+HOLD = f"AND pg_advisory_xact_lock_shared{_STRIPE} ORDER BY id FOR KEY SHARE"
+_LOCK = f"AND pg_advisory_xact_lock{_STRIPE} FOR UPDATE"
 
 
 @functools.lru_cache(maxsize=1024)
@@ -40,12 +43,12 @@ async def _one(sql: Sql, query: str, **values: object) -> Queue | None:
 
 
 async def named(sql: Sql, kind: Kind, name: str, *, hold: bool = False, lock: bool = False) -> Queue | None:
-    locking = "FOR UPDATE" if lock else _HOLD if hold else ""
+    locking = _LOCK if lock else HOLD if hold else ""
     return await _one(sql, f"{_SELECT} AND kind = :kind AND name = :name {locking}", kind=kind, name=name)
 
 
 async def by_id(sql: Sql, ids: Iterable[int], *, hold: bool = False) -> dict[int, Queue]:
-    query = f"SELECT {_COLUMNS} FROM queues WHERE id = ANY(:ids) AND stamp <> '' ORDER BY id {_HOLD * hold}"
+    query = f"SELECT {_COLUMNS} FROM queues WHERE id = ANY(:ids) AND stamp <> '' {HOLD * hold}"
     return {queue.id: queue for queue in _queues(await sql.fetch(query, ids=list(ids)))}
 
 

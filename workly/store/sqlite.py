@@ -23,7 +23,7 @@ _SPELLINGS = [
         (r"= ANY\((:\w+)\)", r"IN (SELECT value FROM json_each(\1))"),
         (r"= ANY\(ARRAY\(", "IN (SELECT * FROM ("),
         # There is one writer, so there is nothing to lock.
-        (r"FOR (NO KEY UPDATE|KEY SHARE|UPDATE)( OF \w+)?( SKIP LOCKED)?|pg_advisory_xact_lock", ""),
+        (r"FOR (NO KEY UPDATE|KEY SHARE|UPDATE)( OF \w+)?( SKIP LOCKED)?|pg_advisory_\w+", ""),
         (r"\bGREATEST\(", "max("),
         (r"\bctid\b", "rowid"),
         (r"\bstring_agg\(", "group_concat("),

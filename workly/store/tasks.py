@@ -35,10 +35,9 @@ async def by_id(sql: Sql, ids: Iterable[str], *, lock: bool = False) -> list[Tas
     return as_tasks(await sql.fetch(query, ids=list(ids)))
 
 
-async def by_key(sql: Sql, queue_id: int, keys: Iterable[str]) -> dict[str | None, Task]:
+async def by_key(sql: Sql, queue_id: int, keys: Iterable[str]) -> list[Task]:
     query = f"SELECT {TASK} FROM tasks WHERE idempotency_key = ANY(:keys) AND queue_id + 0 = :queue_id"
-    found = as_tasks(await sql.fetch(query, queue_id=queue_id, keys=list(keys)))
-    return {task.idempotency_key: task for task in found}
+    return as_tasks(await sql.fetch(query, queue_id=queue_id, keys=list(keys)))
 
 
 async def lock_debounced(sql: Sql, queue_id: int, keys: Iterable[str]) -> list[Task]:

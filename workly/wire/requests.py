@@ -14,7 +14,7 @@ from workly.domain.errors import TooLarge
 from workly.domain.queues import Shape
 from workly.domain.tasks import BodyKind, Request
 from workly.wire.decoding import check_depth, exact_bytes, is_json
-from workly.wire.values import Reply, check_text
+from workly.wire.values import Reply, check_lane, check_text
 
 Method = Literal["GET", "POST", "PUT", "PATCH", "DELETE"]
 Url = Annotated[str, Meta(description="An absolute http or https URL, of at most 2048 bytes.")]
@@ -54,6 +54,13 @@ def _host_of_origin(origin: str) -> str | None:
         return None
     host = parts.netloc.rpartition("@")[2].lower().rstrip(":")
     return None if _BAD_IN_HOST.search(host) else host
+
+
+def lane_of_host(url: str) -> str:
+    """Raises ValueError for a host that cannot be the name of a lane."""
+    lane = host_of(url) or ""
+    check_lane(lane)
+    return lane
 
 
 def is_header_value(text: str) -> bool:

@@ -9,9 +9,9 @@ from workly.domain.cron import Timetable
 from workly.domain.errors import Invalid
 from workly.domain.queues import MAX_CONCURRENCY, QueueSettings, RetryPolicy
 from workly.domain.schedules import Missed, Overlap
-from workly.domain.tasks import RunState, Trigger
+from workly.domain.tasks import RunState, Task, Trigger
 from workly.wire.requests import RequestFields, ShownRequest
-from workly.wire.values import Query, Reply, Time, TimeOrDate
+from workly.wire.values import Query, Reply, Time, TimeOrDate, show_time, show_time_if
 
 _DEFAULT_POLICY = RetryPolicy(max_attempts=3, min_backoff_seconds=5, max_backoff_seconds=300)
 
@@ -65,6 +65,19 @@ class LastRun(Reply, kw_only=True):
     finished_at: Time | None = None
     last_status: int | None = None
     last_error: str | None = None
+
+
+def show_last_run(run: Task) -> LastRun:
+    assert run.run_trigger is not None and run.scheduled_for is not None
+    return LastRun(
+        id=run.id,
+        state=run.shown_state,
+        trigger=run.run_trigger,
+        scheduled_for=show_time(run.scheduled_for),
+        finished_at=show_time_if(run.finished_at),
+        last_status=run.last_status,
+        last_error=run.last_error,
+    )
 
 
 class Schedule(_ShownRequestAndPolicy, kw_only=True):

@@ -1,0 +1,171 @@
+"""Counts and charts."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Hashable
+from functools import partial
+from typing import Any, TypeVar
+
+from workly.domain.clock import DAY, EARLIEST_MS, LATEST_MS, to_seconds
+from workly.domain.percentiles import binned_percentile, percentile
+from workly.domain.queues import Queue
+from workly.operations.common import find_queue, time_bound
+from workly.operations.engine.context import Context
+from workly.store import attempts, counts, queues, rollups, tasks
+from workly.store.counts import Backlog
+from workly.wire import queues as wire
+from workly.wire.values import show_time, show_time_if
+
+T = TypeVar("T")
+
+# Up to this many, a count is exact. Above, it may be a few seconds old.
+EXACT_UP_TO = 10_000
+_KEPT_SECONDS = 3
+_DURATION_SAMPLES = 1000
+_SHOWN_RESPONSE_BYTES = 500
+
+
+class _LargeCounts:
+    """Keeps for a moment what was costly to count, so that open dashboards do not count it again and again."""
+
+    def __init__(self, context: Context) -> None:
+        self._kept: dict[Hashable, tuple[float, Any]] = {}
+
+    async def get(self, key: Hashable, count: Callable[[], Awaitable[T]], size: Callable[[T], int]) -> T:
+        self._kept = {key: kept for key, kept in self._kept.items() if kept[0] > time.monotonic()}
+        result: T = self._kept[key][1] if key in self._kept else await count()
+        if size(result) > EXACT_UP_TO:
+            self._kept.setdefault(key, (time.monotonic() + _KEPT_SECONDS, result))
+        return result
+
+
+async def queue_stats(context: Context, found: list[Queue]) -> dict[int, wire.Stats]:
+    sql, now = context.db.slow, context.clock.now_ms()
+    totals = await rollups.read(sql, rollups.TOTALS, [queue.id for queue in found])
+    busy = [queue.id for queue in found if totals[queue.id, 0, "pending"]]
+    backlogs = await counts.queue_backlogs(sql, busy, now, EXACT_UP_TO + 1) if busy else {}
+    running = Counter[int]()
+    for (queue_id, _), count in (await counts.running(sql, busy) if busy else {}).items():
+        running[queue_id] += count
+
+    stats = {}
+    for queue in found:
+        due, scheduled, oldest_due_at = backlogs.get(queue.id, Backlog(0, 0, None))
+        pending = totals[queue.id, 0, "pending"]
+        # The total is kept as tasks move, so only the smaller side needs counting.
+        if min(due, scheduled) > EXACT_UP_TO:
+            count_later = partial(counts.scheduled, sql, queue.id, now)
+            scheduled = await context.part(_LargeCounts).get(("scheduled", queue.id), count_later, int)
+        if due > EXACT_UP_TO:
+            due = pending - scheduled
+        elif scheduled > EXACT_UP_TO:
+            scheduled = pending - due
+        stats[queue.id] = _stats(Backlog(due, scheduled, oldest_due_at), running[queue.id], totals[queue.id, 0, "failed"])
+    return stats
+
+
+async def lane_stats(context: Context, queue: Queue, names: list[str]) -> dict[str, wire.Stats]:
+    sql, large = context.db.slow, context.part(_LargeCounts)
+    count = partial(counts.lane_counts, sql, queue.id, now=context.clock.now_ms())
+    counted, running = await count(names, cap=EXACT_UP_TO + 1), await counts.running(sql, [queue.id])
+    if capped := [name for name, (failed, backlog) in counted.items() if max(failed, *backlog[:2]) > EXACT_UP_TO]:
+        counted |= await large.get((queue.id, *capped), partial(count, capped), lambda _: counts.UNCAPPED)
+    return {name: _stats(backlog, running[queue.id, name], failed) for name, (failed, backlog) in counted.items()}
+
+
+def _stats(backlog: Backlog, running: int, failed: int) -> wire.Stats:
+    return wire.Stats(
+        due=max(0, backlog.due - running),
+        scheduled=backlog.scheduled,
+        running=running,
+        failed=failed,
+        oldest_due_at=show_time_if(backlog.oldest_due_at),
+    )
+
+
+async def failures(context: Context, queue: str, query: wire.FailuresQuery) -> wire.Failures:
+    """Group a queue's failed tasks by their error, biggest group first."""
+    found = await find_queue(context.db, queue)
+    count = partial(counts.failures, context.db.slow, found.id, EARLIEST_MS, LATEST_MS)
+    groups = await context.part(_LargeCounts).get(("failures", found.id), count, lambda some: sum(g.tasks for g in some))
+    return wire.Failures(groups=[await _failure_group(context, group) for group in groups[: query.limit]])
+
+
+async def _failure_group(context: Context, group: counts.Failures) -> wire.FailureGroup:
+    shown = wire.FailureGroup(
+        error=group.error,
+        count=group.tasks,
+        last_failed_at=show_time(group.last_failed_at),
+        latest_task_id=group.latest_task_id,
+    )
+    for task in await tasks.by_id(context.db, [group.latest_task_id]):
+        for last in await attempts.of_task(context.db, task.id, from_number=task.attempt_count):
+            body = (last.response_body or "").encode()[:_SHOWN_RESPONSE_BYTES].decode(errors="ignore")
+            shown.outcome, shown.status_code, shown.response_body = last.outcome, last.status, body or None
+    return shown
+
+
+async def queue_activity(context: Context, queue: str, query: wire.SinceQuery) -> wire.QueueActivity:
+    """Count a queue's tasks that have ended since a time, by default a week ago."""
+    found, sql, since = await find_queue(context.db, queue), context.db.slow, time_bound("since", query.since)
+    since = context.clock.now_ms() - 7 * DAY if since is None else since
+    ended, durations = {}, []
+    for state in ("succeeded", "failed", "cancelled"):
+        count = partial(counts.ended_since, sql, found.id, state, since)
+        ended[state] = await context.part(_LargeCounts).get((state, found.id, query.since), count, int)
+        if state != "cancelled":
+            durations += await counts.latest_durations(sql, found.id, state, since, _DURATION_SAMPLES)
+    durations.sort()
+    return wire.QueueActivity(
+        since=show_time(since),
+        duration_samples=len(durations),
+        p50_duration_ms=percentile(durations, 0.5),
+        p95_duration_ms=percentile(durations, 0.95),
+        retention_seconds=_retention(context),
+        **ended,
+    )
+
+
+async def activity(context: Context, query: wire.RangeQuery) -> wire.Activity:
+    """Chart how many tasks were created in each queue, and how many ended in all."""
+    scale = rollups.SCALES[query.range]
+    names = {queue.id: queue.name for queue in await queues.every(context.db.slow, "queue")}
+    buckets = {
+        start: wire.ActivityBucket(start=show_time(start), counts={}, succeeded=0, failed=0)
+        for start in scale.starts(context.clock.now_ms())
+    }
+    for (queue_id, start, measure), count in (await rollups.read(context.db.slow, scale.width_ms, list(names))).items():
+        if start in buckets and measure == rollups.CREATED:
+            buckets[start].counts[names[queue_id]] = count
+        elif start in buckets and not measure.isdigit():
+            setattr(buckets[start], measure, getattr(buckets[start], measure) + count)
+    return wire.Activity(buckets=list(buckets.values()), **_chart(context, query))
+
+
+async def series(context: Context, queue: str, query: wire.RangeQuery) -> wire.Series:
+    """Chart one queue's tasks, and how long its attempts took."""
+    found, scale = await find_queue(context.db, queue), rollups.SCALES[query.range]
+    counted = await rollups.read(context.db.slow, scale.width_ms, [found.id], durations=True)
+    durations: dict[int, dict[int, int]] = defaultdict(dict)
+    for (_, start, measure), count in counted.items():
+        if measure.isdigit():
+            durations[start][int(measure)] = count
+    buckets = [
+        wire.SeriesBucket(
+            start=show_time(start),
+            p50_duration_ms=binned_percentile(durations[start], 0.5),
+            p95_duration_ms=binned_percentile(durations[start], 0.95),
+            **{measure: counted[found.id, start, measure] for measure in (rollups.CREATED, "succeeded", "failed")},
+        )
+        for start in scale.starts(context.clock.now_ms())
+    ]
+    return wire.Series(buckets=buckets, **_chart(context, query))
+
+
+def _chart(context: Context, query: wire.RangeQuery) -> dict[str, Any]:
+    bucket_seconds = rollups.SCALES[query.range].width_ms // 1000
+    return {"range": query.range, "bucket_seconds": bucket_seconds, "retention_seconds": _retention(context)}
+
+
+def _retention(context: Context) -> float | None:
+    return to_seconds(context.policy.retention_ms) or None

@@ -1,0 +1,67 @@
+"""Groups. Their counts move with their tasks, in `engine.change`."""
+
+import msgspec
+
+from workly.domain import ids
+from workly.domain.access import Caller
+from workly.domain.errors import Missing
+from workly.domain.groups import Group
+from workly.domain.queues import CALLBACKS
+from workly.operations.common import Made, cursor_id, find_queue, next_cursor
+from workly.operations.engine.change import Change, apply
+from workly.operations.engine.context import Context
+from workly.store import groups
+from workly.wire import groups as wire
+
+
+async def create_group(context: Context, caller: Caller, body: wire.NewGroup) -> Made[wire.Group]:
+    """Open a group. If its idempotency key matches an earlier one, that one is returned."""
+    if body.on_complete and body.on_complete.queue != CALLBACKS:
+        caller.require_queue(body.on_complete.queue)
+        if not context.policy.auto_create_queues:
+            await find_queue(context.db, body.on_complete.queue)
+    on_complete = msgspec.json.encode(body.on_complete).decode() if body.on_complete else None
+    now = context.clock.now_ms()
+    group = Group(context.ids.one(ids.GROUP, now), now, body.name or None, body.idempotency_key or None, on_complete)
+    while not await groups.add(context.db, group):
+        if match := await groups.by_key(context.db, body.idempotency_key):
+            return Made(_show_to(caller, match), created=False)
+    context.link.has_news = True
+    return Made(wire.show_group(group), created=True)
+
+
+async def list_groups(context: Context, query: wire.GroupsQuery) -> wire.GroupPage:
+    """List groups, newest first."""
+    before = cursor_id(query.cursor, "groups")
+    found = await groups.page(context.db.slow, query.status or "", query.name, before, query.limit + 1)
+    shown = [wire.show_group(group) for group in found[: query.limit]]
+    return wire.GroupPage(groups=shown, next_cursor=next_cursor(found, query.limit, "groups"))
+
+
+async def get_group(context: Context, id: str) -> wire.Group:
+    """Get a group, with its counts."""
+    for group in await groups.by_id(context.db, [id]):
+        return wire.show_group(group)
+    raise Missing("group", id)
+
+
+async def close_group(context: Context, caller: Caller, id: str) -> wire.Group:
+    """Take no more tasks into a group, so that it completes once those it has have ended."""
+
+    async def close(change: Change) -> Group:
+        await change.lock_groups([id])
+        if not (group := change.groups.get(id)):
+            raise Missing("group", id)
+        if group.status == "open":
+            group.status, group.closed_at = "running", change.now
+        return group
+
+    return _show_to(caller, await apply(context, close))
+
+
+def _show_to(caller: Caller, group: Group) -> wire.Group:
+    """The group may be another producer's, and its callback may hold that producer's secrets."""
+    shown = wire.show_group(group)
+    if caller.role == "enqueue":
+        shown.on_complete = None
+    return shown

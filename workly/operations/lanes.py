@@ -1,0 +1,96 @@
+"""The lanes of a queue."""
+
+from collections.abc import Callable
+
+from workly.domain.errors import Invalid
+from workly.domain.gates import Gate
+from workly.domain.queues import LaneLimits, Queue
+from workly.operations import figures
+from workly.operations.common import cursor_id, find_queue, make_cursor
+from workly.operations.engine.change import Change, apply
+from workly.operations.engine.context import Context
+from workly.store import lanes
+from workly.wire import queues as wire
+from workly.wire.values import Paging, check_lane
+
+
+async def list_lanes(context: Context, queue: str, query: Paging) -> wire.LanePage:
+    """List by name the lanes that have unfinished tasks, a pause or an override."""
+    found, after, limit = await find_queue(context.db, queue), cursor_id(query.cursor, "lanes"), query.limit
+    busy = await lanes.busy_names(context.db.slow, found.id, after, limit + 1)
+    names = sorted({*busy, *await lanes.gated_names(context.db.slow, found.id, after, limit + 1)})
+    cursor = make_cursor("lanes", 0, names[limit - 1]) if len(names) > limit else None
+    return wire.LanePage(lanes=await _show(context, found, names[:limit]), next_cursor=cursor)
+
+
+async def get_lane(context: Context, queue: str, lane: str) -> wire.Lane:
+    """Get a lane. Lanes need no creating, so any valid name will do."""
+    _check(lane)
+    return (await _show(context, await find_queue(context.db, queue), [lane]))[0]
+
+
+async def put_lane(context: Context, queue: str, lane: str, body: LaneLimits) -> wire.Lane:
+    """Override the queue's lane limits for one lane. An empty object clears the override."""
+
+    def override(found: Queue, gate: Gate) -> None:
+        if found.lanes.ordered:
+            body.check_for_ordered_lane()
+        gate.max_concurrency, gate.rate_per_second = body.max_concurrency or None, body.rate_per_second or None
+
+    return await _change_gate(context, queue, lane, override)
+
+
+async def pause_lane(context: Context, queue: str, lane: str) -> wire.Lane:
+    """Start no more attempts in one lane."""
+
+    def pause(found: Queue, gate: Gate) -> None:
+        gate.paused = True
+
+    return await _change_gate(context, queue, lane, pause)
+
+
+async def resume_lane(context: Context, queue: str, lane: str) -> wire.Lane:
+    """End a lane's pause, auto-pause or hold."""
+
+    def resume(found: Queue, gate: Gate) -> None:
+        gate.paused = False
+        gate.reopen()
+
+    return await _change_gate(context, queue, lane, resume)
+
+
+async def lane_secret(context: Context, queue: str, lane: str) -> wire.LaneSecret:
+    """Get the Standard Webhooks secret that the lane's receiver verifies with."""
+    _check(lane)
+    await find_queue(context.db, queue)
+    return wire.LaneSecret(secret=context.signer.lane_secret(queue, lane))
+
+
+def _check(lane: str) -> None:
+    try:
+        check_lane(lane)
+    except ValueError as error:
+        raise Invalid(str(error)) from None
+
+
+async def _change_gate(context: Context, name: str, lane: str, edit: Callable[[Queue, Gate], None]) -> wire.Lane:
+    async def change_gate(change: Change) -> Queue:
+        queue = await find_queue(change.sql, name, hold=True)
+        place = queue.id, lane
+        await change.lock_lanes((), also=[place])
+        gate = (await lanes.gates_at(change.sql, [place]))[place]
+        try:
+            edit(queue, gate)
+        except ValueError as error:
+            raise Invalid(str(error)) from None
+        await change.save_gates([gate])
+        return queue
+
+    _check(lane)
+    return (await _show(context, await apply(context, change_gate), [lane]))[0]
+
+
+async def _show(context: Context, queue: Queue, names: list[str]) -> list[wire.Lane]:
+    gates = await lanes.gates_at(context.db, [(queue.id, name) for name in names])
+    stats = await figures.lane_stats(context, queue, names)
+    return [wire.show_lane(gates[queue.id, name], stats[name], context.clock.now_ms()) for name in names]

@@ -1,0 +1,162 @@
+"""Schedules. Whoever changes one locks its row first, and then its hidden queue, as the scheduler does."""
+
+from collections.abc import Callable
+
+from workly.domain.cron import Timetable
+from workly.domain.errors import Invalid, Missing
+from workly.domain.queues import Queue, check_name
+from workly.domain.schedules import Schedule
+from workly.domain.tasks import Draft, Task
+from workly.operations import firing
+from workly.operations.common import Made, find_queue, time_bound
+from workly.operations.engine.change import Change, apply
+from workly.operations.engine.context import Context
+from workly.operations.queues import begin_purge, mark_deleted
+from workly.operations.tasks import show_runs
+from workly.store import queues, schedules, tasks
+from workly.wire import schedules as wire
+from workly.wire.requests import shown_request
+from workly.wire.tasks import Run
+from workly.wire.values import show_time, show_time_if
+
+_UPCOMING = 5
+
+
+async def list_schedules(context: Context) -> wire.Schedules:
+    """List every schedule by name."""
+    return wire.Schedules(schedules=await _show(context, await queues.every(context.db.slow, "schedule")))
+
+
+async def get_schedule(context: Context, schedule: str) -> wire.Schedule:
+    """Get a schedule, with its next runs and its last."""
+    for shown in await _show(context, [await find_queue(context.db, schedule, "schedule")]):
+        return shown
+    raise Missing("schedule", schedule)
+
+
+async def put_schedule(context: Context, schedule: str, body: wire.ScheduleSettings) -> Made[wire.Schedule]:
+    """Create a schedule, or replace it. A field that is left out goes back to its default; a pause stays."""
+    check_name("schedule", schedule)
+    try:
+        request = body.to_request(context.policy.max_payload_bytes)
+    except ValueError as error:
+        raise Invalid(str(error)) from None
+
+    async def put(change: Change) -> bool:
+        made = await queues.create(change.sql, "schedule", schedule, body.queue_settings(), change.now)
+        new = Schedule(0, body.cron, body.timezone, body.overlap, body.missed, None, None, request)
+        if made:
+            new.queue_id = made.id
+        else:
+            queue, old = await _lock(change, schedule)
+            await firing.fire_due(change, [old])  # An edit must not swallow a slot whose time has come.
+            await change.revise_queue(queue, body.queue_settings(), paused=False)
+            new.queue_id, new.paused_at, new.last_run_id = old.queue_id, old.paused_at, old.last_run_id
+        new.next_run_at = None if new.paused_at else new.timetable.next_after(change.now)
+        await schedules.save(change.sql, new)
+        return made is not None
+
+    created = await apply(context, put)
+    return Made(await get_schedule(context, schedule), created)
+
+
+async def pause_schedule(context: Context, schedule: str) -> wire.Schedule:
+    """Fire no more slots. Runs that exist go on."""
+
+    def pause(found: Schedule, now: int) -> None:
+        found.paused_at, found.next_run_at = found.paused_at or now, None
+
+    return await _edit(context, schedule, pause)
+
+
+async def resume_schedule(context: Context, schedule: str) -> wire.Schedule:
+    """Go on from the next slot after now. Nothing is made up for."""
+
+    def resume(found: Schedule, now: int) -> None:
+        found.paused_at, found.next_run_at = None, found.next_run_at or found.timetable.next_after(now)
+
+    return await _edit(context, schedule, resume)
+
+
+async def trigger_schedule(context: Context, schedule: str) -> Made[Run]:
+    """Start a run now, whether or not the schedule is paused or has a run under way."""
+
+    async def trigger(change: Change) -> Draft:
+        return await firing.trigger(change, (await _lock(change, schedule))[1])
+
+    return Made((await show_runs(context, [await apply(context, trigger)]))[0], created=True)
+
+
+async def delete_schedule(context: Context, schedule: str) -> None:
+    """Delete a schedule and its runs."""
+
+    async def delete(change: Change) -> int:
+        queue, _ = await _lock(change, schedule)
+        await schedules.remove(change.sql, queue.id)
+        return await mark_deleted(change, queue)
+
+    await begin_purge(context, await apply(context, delete))
+
+
+async def preview_cron(context: Context, query: wire.PreviewQuery) -> wire.Preview:
+    """Show when a cron expression would fire."""
+    timetable, now = Timetable.parse(query.cron.strip(), query.timezone or "UTC"), context.clock.now_ms()
+    start, until = time_bound("from", query.start), time_bound("until", query.until)
+    preview = wire.Preview(next_runs=_upcoming(timetable, now), interval_seconds=timetable.smallest_gap_seconds(now))
+    if start is not None and until is not None:
+        spans = timetable.spans(start, until)
+        preview.spans = [wire.Span(start=show_time(at), every_seconds=gap, count=count) for at, gap, count in spans]
+    elif start is not None or until is not None:
+        raise Invalid("from, until: give both or neither")
+    return preview
+
+
+async def _lock(change: Change, name: str) -> tuple[Queue, Schedule]:
+    seen = await find_queue(change.sql, name, "schedule")
+    for schedule in (await schedules.by_queue(change.sql, [seen.id], lock=True)).values():
+        return await find_queue(change.sql, name, "schedule", lock=True), schedule
+    raise Missing("schedule", name)
+
+
+async def _edit(context: Context, name: str, edit: Callable[[Schedule, int], None]) -> wire.Schedule:
+    async def apply_edit(change: Change) -> None:
+        queue, schedule = await _lock(change, name)
+        await firing.fire_due(change, [schedule])
+        edit(schedule, change.now)
+        await schedules.save(change.sql, schedule)
+        await change.revise_queue(queue, queue.settings, paused=False)
+
+    await apply(context, apply_edit)
+    return await get_schedule(context, name)
+
+
+def _upcoming(timetable: Timetable, now: int) -> list[str]:
+    return [show_time(slot) for slot in timetable.upcoming(now, _UPCOMING)]
+
+
+async def _show(context: Context, hidden_queues: list[Queue]) -> list[wire.Schedule]:
+    found = await schedules.by_queue(context.db.slow, [queue.id for queue in hidden_queues])
+    last_runs = await tasks.by_id(context.db, [one.last_run_id for one in found.values() if one.last_run_id])
+    by_queue, now = {run.queue_id: run for run in last_runs}, context.clock.now_ms()
+    return [_show_one(queue, found[queue.id], by_queue.get(queue.id), now) for queue in hidden_queues if queue.id in found]
+
+
+def _show_one(queue: Queue, schedule: Schedule, last_run: Task | None, now: int) -> wire.Schedule:
+    upcoming, paused = _upcoming(schedule.timetable, now), schedule.paused_at is not None
+    return wire.Schedule(
+        name=queue.name,
+        cron=schedule.cron,
+        timezone=schedule.timezone,
+        overlap=schedule.overlap,
+        missed=schedule.missed,
+        paused=paused,
+        paused_at=show_time_if(schedule.paused_at),
+        next_runs=upcoming,
+        next_runs_if_resumed=upcoming if paused else None,
+        next_run_at=show_time_if(schedule.next_run_at),
+        created_at=show_time(queue.created_at),
+        updated_at=show_time(queue.updated_at),
+        last_run=wire.show_last_run(last_run) if last_run else None,
+        **wire.policy_fields(queue.settings),
+        **shown_request(schedule.request),
+    )

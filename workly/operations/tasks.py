@@ -1,0 +1,187 @@
+"""One task or run at a time: reading it, cancelling it, retrying it and erasing it."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from workly.delivery.envelope import header_lines
+from workly.delivery.headers import as_dict
+from workly.domain.errors import Conflict, Missing
+from workly.domain.queues import Kind, Queue
+from workly.domain.tasks import Draft, StoredAttempt, Task
+from workly.operations.engine.change import Change, apply
+from workly.operations.engine.context import Context
+from workly.store import attempts, queues, removal, tasks
+from workly.store.sql import Sql
+from workly.wire import tasks as wire
+from workly.wire.requests import Delivery
+from workly.wire.values import show_time, show_time_if
+
+_NOUNS: dict[Kind, str] = {"queue": "task", "schedule": "run"}
+
+
+async def get_task(context: Context, id: str) -> wire.Task:
+    """Get a task."""
+    return _show_task(await _load(context.db, "queue", id))
+
+
+async def get_run(context: Context, id: str) -> wire.Run:
+    """Get a run of a schedule."""
+    return await _show_run(context, await _load(context.db, "schedule", id))
+
+
+async def task_attempts(context: Context, id: str) -> wire.Attempts:
+    """List a task's finished attempts, oldest first."""
+    return await _attempts(context, "queue", id)
+
+
+async def run_attempts(context: Context, id: str) -> wire.Attempts:
+    """List a run's finished attempts, oldest first."""
+    return await _attempts(context, "schedule", id)
+
+
+async def task_delivery(context: Context, id: str) -> Delivery:
+    """Show a task's request as it would be sent now, signed, without sending it."""
+    return _delivery(context, await _load(context.db, "queue", id))
+
+
+async def run_delivery(context: Context, id: str) -> Delivery:
+    """Show a run's request as it would be sent now, signed, without sending it."""
+    return _delivery(context, await _load(context.db, "schedule", id))
+
+
+async def cancel_task(context: Context, id: str) -> wire.Task:
+    """Cancel a task. An attempt in flight is not aborted, but is the last."""
+    return _show_task(await apply(context, lambda change: _cancel(change, "queue", id)))
+
+
+async def cancel_run(context: Context, id: str) -> wire.Run:
+    """Cancel a run. An attempt in flight is not aborted, but is the last."""
+    return await _show_run(context, await apply(context, lambda change: _cancel(change, "schedule", id)))
+
+
+async def retry_task(context: Context, id: str) -> wire.Task:
+    """Make a waiting task due now, or replay one that has ended with a new budget of attempts."""
+    return _show_task(await apply(context, lambda change: _retry(change, "queue", id)))
+
+
+async def retry_run(context: Context, id: str) -> wire.Run:
+    """Make a waiting run due now, or replay one that has ended with a new budget of attempts."""
+    return await _show_run(context, await apply(context, lambda change: _retry(change, "schedule", id)))
+
+
+async def erase_task(context: Context, id: str) -> None:
+    """Erase a task that has ended, with its payload and attempts, and free its idempotency key."""
+
+    async def erase(change: Change) -> None:
+        task = (await _lock(change, "queue", id)).task
+        if task.state == "pending" or task.token:
+            raise Conflict("Only a task that has ended, with no attempt in flight, can be erased.")
+        await removal.erase_tasks(change.sql, [id], change.now)
+
+    await apply(context, erase)
+
+
+async def replay(change: Change, locked: Sequence[Task], due_times: Sequence[int]) -> None:
+    """Tasks that have ended start again, without their expiry and at the tail of an ordered lane."""
+    await change.join_lines(locked)
+    for task, run_at in zip(locked, due_times, strict=False):
+        old_state, task.expires_at = task.state, None
+        task.retry(run_at, change.now)
+        change.changed(task, old_state)
+
+
+async def _cancel(change: Change, kind: Kind, id: str) -> Draft:
+    found = await _lock(change, kind, id)
+    if found.task.state == "pending":
+        found.task.end("cancelled", change.now)
+        change.changed(found.task, "pending")
+    elif found.task.state != "cancelled":
+        raise Conflict(f"This {_NOUNS[kind]} has ended as {found.task.state}, so it cannot be cancelled.")
+    return found
+
+
+async def _retry(change: Change, kind: Kind, id: str) -> Draft:
+    found = await _lock(change, kind, id)
+    if found.task.token:
+        raise Conflict(f"An attempt of this {_NOUNS[kind]} is in flight. Retry once it has ended.")
+    if found.task.state == "pending":
+        found.task.retry(change.now, change.now)
+        change.changed(found.task, "pending")
+    else:
+        await replay(change, [found.task], [change.now])
+    return found
+
+
+async def _load(sql: Sql, kind: Kind, id: str) -> Draft:
+    found = await tasks.by_id(sql, [id])
+    return await _with_request(sql, kind, id, found, await queues.by_id(sql, [task.queue_id for task in found]))
+
+
+async def _lock(change: Change, kind: Kind, id: str) -> Draft:
+    return await _with_request(change.sql, kind, id, await change.lock_tasks([id]), change.queues)
+
+
+async def _with_request(sql: Sql, kind: Kind, id: str, found: list[Task], known: dict[int, Queue]) -> Draft:
+    queue = known.get(found[0].queue_id) if found else None
+    if queue and queue.kind == kind and (requests := await tasks.requests(sql, [id])):
+        return Draft(found[0], requests[id], queue)
+    raise Missing(_NOUNS[kind], id)
+
+
+def _show_task(found: Draft) -> wire.Task:
+    return wire.show_task(found.task, found.request, found.queue.name)
+
+
+async def _show_run(context: Context, found: Draft) -> wire.Run:
+    return (await show_runs(context, [found]))[0]
+
+
+async def show_runs(context: Context, found: Sequence[Draft]) -> list[wire.Run]:
+    runs = [wire.show_run(run.task, run.request, run.queue.name) for run in found]
+    if callback_ids := [run.callback_task_id for run in runs if run.callback_task_id]:
+        states: dict[Any, Any] = {task.id: task.shown_state for task in await tasks.by_id(context.db, callback_ids)}
+        for run in runs:
+            run.callback_state = states.get(run.callback_task_id)
+    return runs
+
+
+async def _attempts(context: Context, kind: Kind, id: str) -> wire.Attempts:
+    await _load(context.db, kind, id)
+    return wire.Attempts(attempts=[show_attempt(attempt) for attempt in await attempts.of_task(context.db, id)])
+
+
+def show_attempt(attempt: StoredAttempt) -> wire.Attempt:
+    return wire.Attempt(
+        id=attempt.id,
+        number=attempt.number,
+        started_at=show_time(attempt.started_at),
+        finished_at=show_time(attempt.finished_at),
+        duration_ms=attempt.finished_at - attempt.started_at,
+        outcome=attempt.outcome,
+        response_headers=orjson.loads(attempt.response_headers or "{}"),
+        status_code=attempt.status,
+        error=attempt.error,
+        response_body=attempt.response_body or None,
+        retried_at=show_time_if(attempt.retried_at),
+    )
+
+
+def _delivery(context: Context, found: Draft) -> Delivery:
+    task, request = found.task, found.request
+    lines = header_lines(
+        *(context.signer, found.queue, task.id, task.lane, task.scheduled_for),
+        max(1, task.attempt_count + task.is_waiting),
+        *(request.headers, request.traceparent, request.body, context.clock.now_ms()),
+    )
+    headers = as_dict(lines)
+    if "accept-encoding" not in map(str.lower, orjson.loads(request.headers)):
+        del headers["Accept-Encoding"]
+    shown = Delivery(method=request.method, url=request.url, headers=headers, body="")
+    if request.body_kind == "binary":
+        shown.body_base64 = base64.b64encode(request.body).decode()
+    else:
+        shown.body = request.body.decode()
+    return shown
