@@ -86,11 +86,12 @@ class Rig:
     async def take_all(self):
         """Claim for as long as the broker says to ask again at once."""
         leases = []
-        while True:
+        for _ in range(100):
             claim = await self.claim()
             leases += claim.leases
             if claim.wait_ms != 0:
                 return leases
+        raise AssertionError("the broker never says to wait, so a dispatcher would spin")
 
     async def drain(self):
         """Claim and finish until nothing more is given."""

@@ -79,6 +79,12 @@ async def test_a_task_offered_twice_goes_once_at_the_earlier_time(rig, steps):
     assert await rig.keys() == set()
 
 
+async def test_a_second_offer_moves_a_due_task_forward_and_never_back(rig):
+    for id, run_at in ("a", 10), ("b", 20), ("c", 30), ("a", 40), ("c", 5):
+        await rig.offer(QUEUE, Entry(id, 1, "", 0, run_at))
+    assert ids(await rig.take()) == ["c", "a", "b"]
+
+
 async def test_a_leased_task_can_be_offered_again_and_outlives_that_lease(rig):
     [entry] = await rig.add(QUEUE)
     first = await rig.take()
@@ -141,12 +147,13 @@ async def test_lanes_take_turns_at_the_one_slot_of_a_narrow_queue(rig):
     assert served == list("abcabcabc")
 
 
-async def test_a_due_task_is_found_behind_another_lanes_delayed_flood(rig):
-    queue = make_queue(max_concurrency=4)
+async def test_a_task_behind_another_lanes_delayed_flood_gets_the_next_free_slot(rig):
+    queue = make_queue(max_concurrency=1)
     await rig.add(queue, 4500, lanes=["flood"], delay_ms=STEP_MS)
     await rig.add(queue, lanes=["other"], delay_ms=STEP_MS + 1000)
     rig.jump(2 * STEP_MS)
-    assert Counter(lanes(await rig.take_all())) == {"flood": 2, "other": 1}
+    first = await rig.take_all()
+    assert lanes(first + await rig.take(freed=first)) == ["flood", "other"]
 
 
 async def test_batches_larger_than_lua_can_unpack(rig):

@@ -23,10 +23,14 @@ def header_lines(
         identity = f"Workly-Task-Id: {task_id}\r\nWorkly-Queue: {queue.name}"
     else:
         slot = f"{datetime.fromtimestamp(scheduled_for // 1000, UTC):%Y-%m-%dT%H:%M:%SZ}"
-        identity = f"Workly-Run-Id: {task_id}\r\nWorkly-Schedule: {queue.name}\r\nWorkly-Scheduled-For: {slot}"
+        identity = (
+            f"Workly-Run-Id: {task_id}\r\nWorkly-Schedule: {queue.name}\r\nWorkly-Scheduled-For: {slot}"
+        )
     stored = stored_lines(headers, traceparent)
     if queue.settings.standard_webhooks:
-        stored = "".join(f"{line}\r\n" for line in stored.split("\r\n")[:-1] if not line.startswith(_STANDARD))
+        stored = "".join(
+            f"{line}\r\n" for line in stored.split("\r\n")[:-1] if not line.startswith(_STANDARD)
+        )
         signature = signer.standard_lines(task_id, queue.name, lane, now_ms // 1000, body)
     else:
         signature = signer.lines(now_ms // 1000, body)
