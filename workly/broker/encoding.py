@@ -20,8 +20,9 @@ def task_id_of(lease: Lease) -> str:
     return lease.partition(" ")[0]
 
 
-def queue_id_of(lease: Lease) -> int:
-    return int(lease.split(" ", 3)[2])
+def place_of(lease: Lease) -> tuple[int, str]:
+    _, _, queue_id, lane = lease.split(" ", 3)
+    return int(queue_id), lane
 
 
 def lines(items: Collection[str]) -> str:

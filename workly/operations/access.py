@@ -75,7 +75,9 @@ async def create_api_key(context: Context, body: wire.NewApiKey) -> Made[wire.Ap
     if context.policy.api_key is None:
         raise Conflict("This server asks for no key. Set WORKLY_API_KEY before making more.")
     secret, queues = _KEY_PREFIX + secrets.token_urlsafe(32), " ".join(body.queues or ()) or None
-    key = ApiKey(context.new_id(ids.API_KEY), body.name, body.role, queues, context.clock.now_ms(), _hash(secret))
+    key = ApiKey(
+        context.new_id(ids.API_KEY), body.name, body.role, queues, context.clock.now_ms(), _hash(secret)
+    )
     await api_keys.add(context.db, key)
     context.link.has_news = True
     return Made(_show(key, secret), created=True)
@@ -97,5 +99,10 @@ async def delete_api_key(context: Context, id: str) -> None:
 def _show(key: ApiKey, secret: str | None = None) -> wire.ApiKey:
     queues = key.queues.split() if key.queues else None
     return wire.ApiKey(
-        id=key.id, name=key.name, role=key.role, queues=queues, created_at=show_time(key.created_at), key=secret
+        id=key.id,
+        name=key.name,
+        role=key.role,
+        queues=queues,
+        created_at=show_time(key.created_at),
+        key=secret,
     )

@@ -48,7 +48,9 @@ def bind(item: Item, queue: Queue) -> Draft:
         if queue.lanes.by_host and not task.lane:
             task.lane = lane_of_host(item.request.url)
         if queue.lanes.ordered and (task.priority or task.debounce_key):
-            raise ValueError(f"{'priority' if task.priority else 'debounce_key'}: not allowed in an ordered lane")
+            raise ValueError(
+                f"{'priority' if task.priority else 'debounce_key'}: not allowed in an ordered lane"
+            )
     except ValueError as error:
         raise Invalid(Item.blame(item.index, error)) from None
     return Draft(task, item.request, queue)
@@ -77,7 +79,9 @@ async def admit(change: Change, orders: list[Order]) -> list[list[Accepted | Non
             results[number] = error
     beaten = await desk.store()
     return [
-        result if isinstance(result, Exception) else [None if r.draft.task.id in beaten else r for r in result]
+        result
+        if isinstance(result, Exception)
+        else [None if r.draft.task.id in beaten else r for r in result]
         for _, result in sorted(results.items())
     ]
 

@@ -93,4 +93,6 @@ async def note_auto_pause(change: Change, queue: Queue, gate: Gate, was_auto_pau
 
 def _show(channel: Channel) -> wire.Channel:
     target = wire.shown_target(channel.type, channel.target)
-    return wire.Channel(id=channel.id, type=channel.type, target=target, created_at=show_time(channel.created_at))
+    return wire.Channel(
+        id=channel.id, type=channel.type, target=target, created_at=show_time(channel.created_at)
+    )

@@ -48,7 +48,9 @@ async def cancel_matching(context: Context, queue: str, body: BulkCancel) -> Can
     """Cancel the pending tasks that match."""
     which = _filter(context, await find_queue(context.db, queue), "pending", body)
     matched = await listing.count_tasks(context.db.slow, which)
-    return Cancelled(matched=matched, cancelled=0 if body.dry_run else await _act(context, which, _cancel_some))
+    return Cancelled(
+        matched=matched, cancelled=0 if body.dry_run else await _act(context, which, _cancel_some)
+    )
 
 
 async def retry_failed(context: Context, queue: str, query: RetryFailedQuery) -> Retried:

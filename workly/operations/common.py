@@ -23,7 +23,9 @@ class Made(NamedTuple, Generic[R]):
     created: bool
 
 
-async def find_queue(sql: Sql, name: str, kind: Kind = "queue", *, hold: bool = False, lock: bool = False) -> Queue:
+async def find_queue(
+    sql: Sql, name: str, kind: Kind = "queue", *, hold: bool = False, lock: bool = False
+) -> Queue:
     if is_name(name) and (queue := await queues.named(sql, kind, name, hold=hold, lock=lock)):
         return queue
     raise Missing(kind, name)

@@ -50,7 +50,13 @@ class _Intake:
         self._intricate = Batcher(self._admit)
 
     async def accept(
-        self, caller: Caller, name: str, new: Sequence[wire.NewTask], traceparent: str | None, *, is_batch: bool
+        self,
+        caller: Caller,
+        name: str,
+        new: Sequence[wire.NewTask],
+        traceparent: str | None,
+        *,
+        is_batch: bool,
     ) -> list[wire.Enqueued]:
         queue = self._context.catalog.by_name.get(name)
         if queue is None or name[0] == "_":
@@ -90,7 +96,9 @@ class _Intake:
         for draft in drafts:
             if draft.task.id in inserted.task_ids:
                 by_queue[draft.queue].append(draft.task)
-        context.relay.tell([Offer(inserted.outbox_ids[queue.id], queue, new) for queue, new in by_queue.items()])
+        context.relay.tell(
+            [Offer(inserted.outbox_ids[queue.id], queue, new) for queue, new in by_queue.items()]
+        )
         for queue, new in by_queue.items():
             context.meter.enqueued(queue.name, len(new))
         return [inserted.task_ids] * len(orders)

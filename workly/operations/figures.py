@@ -60,7 +60,9 @@ async def queue_stats(context: Context, found: list[Queue]) -> dict[int, wire.St
             due = pending - scheduled
         elif scheduled > EXACT_UP_TO:
             scheduled = pending - due
-        stats[queue.id] = _stats(Backlog(due, scheduled, oldest_due_at), running[queue.id], totals[queue.id, 0, "failed"])
+        stats[queue.id] = _stats(
+            Backlog(due, scheduled, oldest_due_at), running[queue.id], totals[queue.id, 0, "failed"]
+        )
     return stats
 
 
@@ -68,9 +70,13 @@ async def lane_stats(context: Context, queue: Queue, names: list[str]) -> dict[s
     sql, large = context.db.slow, context.part(_LargeCounts)
     count = partial(counts.lane_counts, sql, queue.id, now=context.clock.now_ms())
     counted, running = await count(names, cap=EXACT_UP_TO + 1), await counts.running(sql, [queue.id])
-    if capped := [name for name, (failed, backlog) in counted.items() if max(failed, *backlog[:2]) > EXACT_UP_TO]:
+    if capped := [
+        name for name, (failed, backlog) in counted.items() if max(failed, *backlog[:2]) > EXACT_UP_TO
+    ]:
         counted |= await large.get((queue.id, *capped), partial(count, capped), lambda _: counts.UNCAPPED)
-    return {name: _stats(backlog, running[queue.id, name], failed) for name, (failed, backlog) in counted.items()}
+    return {
+        name: _stats(backlog, running[queue.id, name], failed) for name, (failed, backlog) in counted.items()
+    }
 
 
 def _stats(backlog: Backlog, running: int, failed: int) -> wire.Stats:
@@ -87,7 +93,9 @@ async def failures(context: Context, queue: str, query: wire.FailuresQuery) -> w
     """Group a queue's failed tasks by their error, biggest group first."""
     found = await find_queue(context.db, queue)
     count = partial(counts.failures, context.db.slow, found.id, EARLIEST_MS, LATEST_MS)
-    groups = await context.part(_LargeCounts).get(("failures", found.id), count, lambda some: sum(g.tasks for g in some))
+    groups = await context.part(_LargeCounts).get(
+        ("failures", found.id), count, lambda some: sum(g.tasks for g in some)
+    )
     return wire.Failures(groups=[await _failure_group(context, group) for group in groups[: query.limit]])
 
 
@@ -134,7 +142,9 @@ async def activity(context: Context, query: wire.RangeQuery) -> wire.Activity:
         start: wire.ActivityBucket(start=show_time(start), counts={}, succeeded=0, failed=0)
         for start in scale.starts(context.clock.now_ms())
     }
-    for (queue_id, start, measure), count in (await rollups.read(context.db.slow, scale.width_ms, list(names))).items():
+    for (queue_id, start, measure), count in (
+        await rollups.read(context.db.slow, scale.width_ms, list(names))
+    ).items():
         if start in buckets and measure == rollups.CREATED:
             buckets[start].counts[names[queue_id]] = count
         elif start in buckets and not measure.isdigit():
@@ -155,7 +165,10 @@ async def series(context: Context, queue: str, query: wire.RangeQuery) -> wire.S
             start=show_time(start),
             p50_duration_ms=binned_percentile(durations[start], 0.5),
             p95_duration_ms=binned_percentile(durations[start], 0.95),
-            **{measure: counted[found.id, start, measure] for measure in (rollups.CREATED, "succeeded", "failed")},
+            **{
+                measure: counted[found.id, start, measure]
+                for measure in (rollups.CREATED, "succeeded", "failed")
+            },
         )
         for start in scale.starts(context.clock.now_ms())
     ]

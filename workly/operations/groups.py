@@ -22,7 +22,9 @@ async def create_group(context: Context, caller: Caller, body: wire.NewGroup) ->
             await find_queue(context.db, body.on_complete.queue)
     on_complete = msgspec.json.encode(body.on_complete).decode() if body.on_complete else None
     now = context.clock.now_ms()
-    group = Group(context.ids.one(ids.GROUP, now), now, body.name or None, body.idempotency_key or None, on_complete)
+    group = Group(
+        context.ids.one(ids.GROUP, now), now, body.name or None, body.idempotency_key or None, on_complete
+    )
     while not await groups.add(context.db, group):
         if match := await groups.by_key(context.db, body.idempotency_key):
             return Made(_show_to(caller, match), created=False)

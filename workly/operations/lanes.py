@@ -35,7 +35,10 @@ async def put_lane(context: Context, queue: str, lane: str, body: LaneLimits) ->
     def override(found: Queue, gate: Gate) -> None:
         if found.lanes.ordered:
             body.check_for_ordered_lane()
-        gate.max_concurrency, gate.rate_per_second = body.max_concurrency or None, body.rate_per_second or None
+        gate.max_concurrency, gate.rate_per_second = (
+            body.max_concurrency or None,
+            body.rate_per_second or None,
+        )
 
     return await _change_gate(context, queue, lane, override)
 
@@ -73,7 +76,9 @@ def _check(lane: str) -> None:
         raise Invalid(str(error)) from None
 
 
-async def _change_gate(context: Context, name: str, lane: str, edit: Callable[[Queue, Gate], None]) -> wire.Lane:
+async def _change_gate(
+    context: Context, name: str, lane: str, edit: Callable[[Queue, Gate], None]
+) -> wire.Lane:
     async def change_gate(change: Change) -> Queue:
         queue = await find_queue(change.sql, name, hold=True)
         place = queue.id, lane

@@ -62,7 +62,9 @@ async def list_attempts(context: Context, query: wire.AttemptsQuery) -> wire.Att
     owners, shown = await context.catalog.fresh({attempt.queue_id for attempt in found}), []
     for attempt in found[: query.limit]:
         if queue := owners.get(attempt.queue_id):
-            shown.append(msgspec.structs.replace(show_attempt(attempt), task_id=attempt.task_id, queue=queue.name))
+            shown.append(
+                msgspec.structs.replace(show_attempt(attempt), task_id=attempt.task_id, queue=queue.name)
+            )
     return wire.Attempts(attempts=shown, next_cursor=next_cursor(found, query.limit, "attempts"))
 
 
@@ -73,14 +75,24 @@ async def _queue_filter(context: Context, name: str) -> int | None:
     return queue.id if queue else _NO_QUEUE
 
 
-async def _page(context: Context, which: Filter, order: Order, paging: Paging) -> tuple[list[Draft], str | None]:
+async def _page(
+    context: Context, which: Filter, order: Order, paging: Paging
+) -> tuple[list[Draft], str | None]:
     name = f"{order.by} {'desc' if order.descending else 'asc'}"
-    found = await listing.tasks_page(context.db.slow, which, order, read_cursor(paging.cursor, name), paging.limit + 1)
+    found = await listing.tasks_page(
+        context.db.slow, which, order, read_cursor(paging.cursor, name), paging.limit + 1
+    )
     bytes_before = itertools.accumulate((task.size for task in found), initial=0)
-    page = [task for task, size in zip(found[: paging.limit], bytes_before, strict=False) if size < _PAGE_BYTES]
+    page = [
+        task for task, size in zip(found[: paging.limit], bytes_before, strict=False) if size < _PAGE_BYTES
+    ]
     if not page:
         return [], None
     owners = await context.catalog.fresh({task.queue_id for task in page})
     requests = await tasks.requests(context.db, [task.id for task in page])
-    shown = [Draft(t, requests[t.id], owners[t.queue_id]) for t in page if t.id in requests and t.queue_id in owners]
+    shown = [
+        Draft(t, requests[t.id], owners[t.queue_id])
+        for t in page
+        if t.id in requests and t.queue_id in owners
+    ]
     return shown, make_cursor(name, order.key_of(page[-1]), page[-1].id) if len(found) > len(page) else None

@@ -102,10 +102,14 @@ async def preview_cron(context: Context, query: wire.PreviewQuery) -> wire.Previ
     """Show when a cron expression would fire."""
     timetable, now = Timetable.parse(query.cron.strip(), query.timezone or "UTC"), context.clock.now_ms()
     start, until = time_bound("from", query.start), time_bound("until", query.until)
-    preview = wire.Preview(next_runs=_upcoming(timetable, now), interval_seconds=timetable.smallest_gap_seconds(now))
+    preview = wire.Preview(
+        next_runs=_upcoming(timetable, now), interval_seconds=timetable.smallest_gap_seconds(now)
+    )
     if start is not None and until is not None:
         spans = timetable.spans(start, until)
-        preview.spans = [wire.Span(start=show_time(at), every_seconds=gap, count=count) for at, gap, count in spans]
+        preview.spans = [
+            wire.Span(start=show_time(at), every_seconds=gap, count=count) for at, gap, count in spans
+        ]
     elif start is not None or until is not None:
         raise Invalid("from, until: give both or neither")
     return preview
@@ -138,7 +142,11 @@ async def _show(context: Context, hidden_queues: list[Queue]) -> list[wire.Sched
     found = await schedules.by_queue(context.db.slow, [queue.id for queue in hidden_queues])
     last_runs = await tasks.by_id(context.db, [one.last_run_id for one in found.values() if one.last_run_id])
     by_queue, now = {run.queue_id: run for run in last_runs}, context.clock.now_ms()
-    return [_show_one(queue, found[queue.id], by_queue.get(queue.id), now) for queue in hidden_queues if queue.id in found]
+    return [
+        _show_one(queue, found[queue.id], by_queue.get(queue.id), now)
+        for queue in hidden_queues
+        if queue.id in found
+    ]
 
 
 def _show_one(queue: Queue, schedule: Schedule, last_run: Task | None, now: int) -> wire.Schedule:

@@ -117,7 +117,9 @@ async def _retry(change: Change, kind: Kind, id: str) -> Draft:
 
 async def _load(sql: Sql, kind: Kind, id: str) -> Draft:
     found = await tasks.by_id(sql, [id])
-    return await _with_request(sql, kind, id, found, await queues.by_id(sql, [task.queue_id for task in found]))
+    return await _with_request(
+        sql, kind, id, found, await queues.by_id(sql, [task.queue_id for task in found])
+    )
 
 
 async def _lock(change: Change, kind: Kind, id: str) -> Draft:
@@ -142,7 +144,9 @@ async def _show_run(context: Context, found: Draft) -> wire.Run:
 async def show_runs(context: Context, found: Sequence[Draft]) -> list[wire.Run]:
     runs = [wire.show_run(run.task, run.request, run.queue.name) for run in found]
     if callback_ids := [run.callback_task_id for run in runs if run.callback_task_id]:
-        states: dict[Any, Any] = {task.id: task.shown_state for task in await tasks.by_id(context.db, callback_ids)}
+        states: dict[Any, Any] = {
+            task.id: task.shown_state for task in await tasks.by_id(context.db, callback_ids)
+        }
         for run in runs:
             run.callback_state = states.get(run.callback_task_id)
     return runs
@@ -150,7 +154,9 @@ async def show_runs(context: Context, found: Sequence[Draft]) -> list[wire.Run]:
 
 async def _attempts(context: Context, kind: Kind, id: str) -> wire.Attempts:
     await _load(context.db, kind, id)
-    return wire.Attempts(attempts=[show_attempt(attempt) for attempt in await attempts.of_task(context.db, id)])
+    return wire.Attempts(
+        attempts=[show_attempt(attempt) for attempt in await attempts.of_task(context.db, id)]
+    )
 
 
 def show_attempt(attempt: StoredAttempt) -> wire.Attempt:

@@ -32,7 +32,9 @@ async def lock_channels(sql: Sql) -> list[Channel]:
 
 
 async def add_channel(sql: Sql, channel: Channel) -> None:
-    await sql.fetch("INSERT INTO alert_channels VALUES (:id, :type, :target, :created_at)", **channel._asdict())
+    await sql.fetch(
+        "INSERT INTO alert_channels VALUES (:id, :type, :target, :created_at)", **channel._asdict()
+    )
 
 
 async def remove_channel(sql: Sql, channel_id: str) -> bool:
@@ -48,7 +50,10 @@ async def unreported(sql: Sql, since: int, until: int, quiet_ms: int) -> dict[in
             SELECT min(finished_at) FROM tasks
             WHERE tasks.queue_id = queues.id AND state = 'failed' AND finished_at >= {start}
         ) < :until"""
-    return {row[0]: row[1] for row in await sql.fetch(query, since=since, until=until, quiet_since=until - quiet_ms)}
+    return {
+        row[0]: row[1]
+        for row in await sql.fetch(query, since=since, until=until, quiet_since=until - quiet_ms)
+    }
 
 
 async def mark_reported(sql: Sql, queue_ids: Collection[int], until: int) -> None:

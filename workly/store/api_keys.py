@@ -16,7 +16,9 @@ class ApiKey(NamedTuple):
 
 
 async def every(sql: Sql) -> list[ApiKey]:
-    return [ApiKey(*row) for row in await sql.fetch(f"SELECT {columns(ApiKey._fields)} FROM api_keys ORDER BY id")]
+    return [
+        ApiKey(*row) for row in await sql.fetch(f"SELECT {columns(ApiKey._fields)} FROM api_keys ORDER BY id")
+    ]
 
 
 async def add(sql: Sql, key: ApiKey) -> None:

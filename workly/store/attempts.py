@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 import orjson
 
-from workly.domain.percentiles import BIN_EDGES_MS
 from workly.domain.gates import WHOLE_QUEUE
+from workly.domain.percentiles import BIN_EDGES_MS
 from workly.domain.tasks import EndedAttempt, OpenAttempt, StoredAttempt
 from workly.store.shapes import column_types
 from workly.store.sql import Row, Sql, Statement, columns

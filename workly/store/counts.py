@@ -54,7 +54,9 @@ _LANE_COUNTS = Statement(
 )
 
 
-async def lane_counts(sql: Sql, queue_id: int, names: Collection[str], now: int, cap: int = UNCAPPED) -> dict[str, tuple[int, Backlog]]:
+async def lane_counts(
+    sql: Sql, queue_id: int, names: Collection[str], now: int, cap: int = UNCAPPED
+) -> dict[str, tuple[int, Backlog]]:
     """For each lane, how many have failed, and its backlog."""
     rows = await sql.fetch(_LANE_COUNTS, [(name,) for name in names], queue_id=queue_id, now=now, cap=cap)
     return {name: (failed, Backlog(*rest)) for name, failed, *rest in rows}
@@ -70,7 +72,9 @@ _ENDED = "FROM tasks WHERE queue_id = :queue_id AND state = :state AND finished_
 
 
 async def ended_since(sql: Sql, queue_id: int, state: str, since: int) -> int:
-    return int((await sql.fetch(f"SELECT count(*) {_ENDED}", queue_id=queue_id, state=state, since=since))[0][0])
+    return int(
+        (await sql.fetch(f"SELECT count(*) {_ENDED}", queue_id=queue_id, state=state, since=since))[0][0]
+    )
 
 
 async def latest_durations(sql: Sql, queue_id: int, state: str, since: int, limit: int) -> list[int]:
@@ -85,4 +89,6 @@ async def failures(sql: Sql, queue_id: int, since: int, until: int) -> list[Fail
         SELECT COALESCE(last_error, ''), count(*), max(finished_at), max(finished_at || ' ' || id)
         {_ENDED} AND finished_at < :until GROUP BY last_error ORDER BY 2 DESC, 3 DESC"""
     rows = await sql.fetch(query, queue_id=queue_id, state="failed", since=since, until=until)
-    return [Failures(error, count, last_at, latest.partition(" ")[2]) for error, count, last_at, latest in rows]
+    return [
+        Failures(error, count, last_at, latest.partition(" ")[2]) for error, count, last_at, latest in rows
+    ]

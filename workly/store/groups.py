@@ -22,7 +22,10 @@ _SAVE = Statement(
 
 
 async def _where(sql: Sql, condition: str, **values: object) -> list[Group]:
-    return [Group(*row) for row in await sql.fetch(f"SELECT {_GROUP} FROM task_groups WHERE {condition}", **values)]
+    return [
+        Group(*row)
+        for row in await sql.fetch(f"SELECT {_GROUP} FROM task_groups WHERE {condition}", **values)
+    ]
 
 
 async def add(sql: Sql, group: Group) -> bool:

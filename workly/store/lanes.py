@@ -22,9 +22,13 @@ _LOCK_STRIPES, _FIRST_LOCK = 256, 0x776B6C61 << 32
 
 _LOCK = Statement("SELECT pg_advisory_xact_lock(stripe) FROM batch", batch={"stripe": "bigint"})
 _READ_GATES = Statement(f"SELECT {_GATE} FROM batch CROSS JOIN gates WHERE {_HERE}", batch=_PLACES)
-_SAVE_GATES = upsert("gates", _GATE_TYPES | {"closed_until": "bigint", "forget_at": "bigint"}, ("queue_id", "lane"))
+_SAVE_GATES = upsert(
+    "gates", _GATE_TYPES | {"closed_until": "bigint", "forget_at": "bigint"}, ("queue_id", "lane")
+)
 _IN_LINE = f"FROM tasks WHERE {_HERE} AND position IS NOT NULL ORDER BY position"
-_TAILS = Statement(f"SELECT of_queue, of_lane, (SELECT position {_IN_LINE} DESC LIMIT 1) FROM batch", batch=_PLACES)
+_TAILS = Statement(
+    f"SELECT of_queue, of_lane, (SELECT position {_IN_LINE} DESC LIMIT 1) FROM batch", batch=_PLACES
+)
 _RELEASE_HEADS = Statement(
     f"""UPDATE tasks SET behind = FALSE
         WHERE id = ANY(ARRAY(SELECT (SELECT id {_IN_LINE} LIMIT 1) FROM batch)) AND behind RETURNING {ENTRY}""",
@@ -68,6 +72,10 @@ async def failing_gates(sql: Sql, queue_id: int) -> list[Place]:
 
 async def save_gates(sql: Sql, gates: Collection[Gate]) -> None:
     await sql.fetch(_SAVE_GATES, [(*astuple(gate), gate.closed_until, gate.forget_at) for gate in gates])
+
+
+async def any_gate_to_forget(sql: Sql, now: int) -> bool:
+    return bool(await sql.fetch("SELECT 1 FROM gates WHERE forget_at <= :now LIMIT 1", now=now))
 
 
 async def forget_gates(sql: Sql, now: int, limit: int) -> list[Place]:

@@ -64,7 +64,11 @@ class Filter:
         # With a key or the open attempts to go by, the indexes on queue and state are kept out of reach.
         narrow = self.idempotency_key is not None or self.group_id is not None or self.state == "running"
         queue, state = ("queue_id + 0", "state || ''") if narrow else ("queue_id", "state")
-        where = f"({queue} IN (SELECT id {_LIVE_QUEUES})) IS TRUE" if self.queue_id is None else f"{queue} = :queue_id"
+        where = (
+            f"({queue} IN (SELECT id {_LIVE_QUEUES})) IS TRUE"
+            if self.queue_id is None
+            else f"{queue} = :queue_id"
+        )
         return [where, *self.conditions, *([f"{state} = :state"] if self.state in _STORED_STATES else [])]
 
 
@@ -78,7 +82,9 @@ class Order:
         return 0 if self.by == "created_at" else getattr(task, self.by) or 0
 
 
-async def tasks_page(sql: Sql, which: Filter, order: Order, after: tuple[int, str] | None, limit: int) -> list[Task]:
+async def tasks_page(
+    sql: Sql, which: Filter, order: Order, after: tuple[int, str] | None, limit: int
+) -> list[Task]:
     direction, beyond = ("DESC", "<") if order.descending else ("ASC", ">")
     key, id = after or (None, None)
     prefix = _PREFIXES[which.kind]
@@ -112,18 +118,24 @@ async def tasks_page(sql: Sql, which: Filter, order: Order, after: tuple[int, st
 
 
 async def count_tasks(sql: Sql, which: Filter) -> int:
-    rows = await sql.fetch(f"SELECT count(*) FROM tasks WHERE {' AND '.join(which.all_conditions)}", **which.values)
+    rows = await sql.fetch(
+        f"SELECT count(*) FROM tasks WHERE {' AND '.join(which.all_conditions)}", **which.values
+    )
     return int(rows[0][0])
 
 
 async def lock_matching(sql: Sql, task_ids: list[str], which: Filter) -> list[Task]:
     """Those of these tasks that still match."""
     where = " AND ".join([*which.conditions, "state || '' = :state"])
-    query = f"SELECT {TASK} FROM tasks WHERE id = ANY(:ids) AND ({where}) IS TRUE ORDER BY id FOR NO KEY UPDATE"
+    query = (
+        f"SELECT {TASK} FROM tasks WHERE id = ANY(:ids) AND ({where}) IS TRUE ORDER BY id FOR NO KEY UPDATE"
+    )
     return as_tasks(await sql.fetch(query, ids=task_ids, **which.values))
 
 
-async def attempts_page(sql: Sql, queue_id: int | None, before_id: str | None, limit: int) -> list[StoredAttempt]:
+async def attempts_page(
+    sql: Sql, queue_id: int | None, before_id: str | None, limit: int
+) -> list[StoredAttempt]:
     def parts(queue: str, selected: str) -> list[str]:
         return [f"SELECT {selected} FROM attempts WHERE queue_id = {queue} AND id < :id ORDER BY id DESC"]
 
@@ -148,6 +160,8 @@ async def _merged(
                     WHERE head IS NOT NULL ORDER BY head {direction} LIMIT :limit"""
         queue_ids = [id for (id,) in await sql.fetch(query, **values)]
     union = " UNION ALL ".join(
-        f"SELECT * FROM ({part} LIMIT :limit) AS part" for id in queue_ids for part in parts(str(id), selected)
+        f"SELECT * FROM ({part} LIMIT :limit) AS part"
+        for id in queue_ids
+        for part in parts(str(id), selected)
     )
     return await sql.fetch(f"{union} ORDER BY id {direction} LIMIT :limit", **values) if union else []

@@ -31,13 +31,18 @@ async def remove(sql: Sql, ids: Collection[str], installation: str, epoch: str) 
     await sql.fetch(query, ids=list(ids), installation=installation, epoch=epoch)
 
 
-async def left_behind(sql: Sql, after: str, until: str, skipped_queues: Collection[int], limit: int) -> list[Note]:
+async def left_behind(
+    sql: Sql, after: str, until: str, skipped_queues: Collection[int], limit: int
+) -> list[Note]:
     query = """
         SELECT id, queue_id, task_ids, lanes FROM outbox
         WHERE id > :after AND id < :until AND NOT (queue_id = ANY(:skipped) AND task_ids <> '')
         ORDER BY id LIMIT :limit"""
     rows = await sql.fetch(query, after=after, until=until, skipped=list(skipped_queues), limit=limit)
-    return [Note(id, queue_id, ids.split(), lanes.split("\n") if lanes else []) for id, queue_id, ids, lanes in rows]
+    return [
+        Note(id, queue_id, ids.split(), lanes.split("\n") if lanes else [])
+        for id, queue_id, ids, lanes in rows
+    ]
 
 
 async def oldest(sql: Sql) -> int | None:

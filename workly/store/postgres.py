@@ -42,7 +42,9 @@ def _compile(query: str | Statement) -> tuple[str, int, tuple[str, ...]]:
     statement = Statement(query) if isinstance(query, str) else query
     steps, width = dict(statement.steps), len(statement.batch)
     if width:
-        arrays = (f"unnest(${n}::{kind}[]) AS {name}" for n, (name, kind) in enumerate(statement.batch.items(), 1))
+        arrays = (
+            f"unnest(${n}::{kind}[]) AS {name}" for n, (name, kind) in enumerate(statement.batch.items(), 1)
+        )
         steps = {"batch": f"SELECT {', '.join(arrays)}", **steps}
     text = statement.final
     if steps:
@@ -55,7 +57,9 @@ class _Session:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
 
-    async def fetch(self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any) -> Sequence[Row]:
+    async def fetch(
+        self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any
+    ) -> Sequence[Row]:
         text, width, names = _compile(query)
         arrays = zip(*batch, strict=True) if batch else [()] * width
         rows: Sequence[Row] = await self.connection.fetch(text, *arrays, *[values[name] for name in names])
@@ -71,7 +75,9 @@ class _Pool:
         self._idle: list[_Session] = []
         self._is_direct: bool | None = None
 
-    async def fetch(self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any) -> Sequence[Row]:
+    async def fetch(
+        self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any
+    ) -> Sequence[Row]:
         return await self.run(lambda session: session.fetch(query, batch, **values))
 
     async def run(self, work: Callable[[_Session], Awaitable[T]]) -> T:
@@ -82,7 +88,9 @@ class _Pool:
                     return await work(session)
             except Unavailable as error:
                 deadlocks += 1
-                if deadlocks > _DEADLOCK_RETRIES or not isinstance(error.__cause__, asyncpg.DeadlockDetectedError):
+                if deadlocks > _DEADLOCK_RETRIES or not isinstance(
+                    error.__cause__, asyncpg.DeadlockDetectedError
+                ):
                     raise
 
     @asynccontextmanager
@@ -142,7 +150,9 @@ class Postgres:
         self._slow = _Pool(url, 3, _SLOW, timeout_seconds=30)
         self.slow: Sql = self._slow
 
-    async def fetch(self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any) -> Sequence[Row]:
+    async def fetch(
+        self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any
+    ) -> Sequence[Row]:
         return await self._quick.fetch(query, batch, **values)
 
     async def transact(self, work: Callable[[Sql], Awaitable[T]]) -> T:
@@ -176,6 +186,6 @@ class Postgres:
             await connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
             await connection.run_sync(work)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._quick.close()
         self._slow.close()

@@ -42,7 +42,9 @@ async def lock_old_tasks(sql: Sql, queue_ids: list[int], state: str, before: int
         WHERE queue_id = ANY(:queue_ids) AND state = :state AND finished_at < :before AND token IS NULL
             AND (id IN (SELECT last_run_id FROM schedules WHERE queue_id = ANY(:queue_ids))) IS NOT TRUE
         ORDER BY queue_id, finished_at LIMIT :limit FOR UPDATE SKIP LOCKED"""
-    return [id for (id,) in await sql.fetch(query, queue_ids=queue_ids, state=state, before=before, limit=limit)]
+    return [
+        id for (id,) in await sql.fetch(query, queue_ids=queue_ids, state=state, before=before, limit=limit)
+    ]
 
 
 async def remove_old_groups(sql: Sql, before: int, limit: int) -> int:

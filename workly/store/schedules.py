@@ -56,7 +56,9 @@ async def remove(sql: Sql, queue_id: int) -> None:
 
 
 async def callbacks(sql: Sql, queue_ids: Collection[int]) -> dict[int, str]:
-    query = "SELECT queue_id, on_complete FROM schedules WHERE queue_id = ANY(:ids) AND on_complete IS NOT NULL"
+    query = (
+        "SELECT queue_id, on_complete FROM schedules WHERE queue_id = ANY(:ids) AND on_complete IS NOT NULL"
+    )
     return {row[0]: row[1] for row in await sql.fetch(query, ids=list(queue_ids))}
 
 

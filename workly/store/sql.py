@@ -49,7 +49,7 @@ class Database(Sql, Protocol):
     async def run_with_sqlalchemy(self, work: Callable[[Any], None]) -> None:
         """Call `work` with a SQLAlchemy connection, in a transaction that no other such call overlaps."""
 
-    async def close(self) -> None: ...
+    async def aclose(self) -> None: ...
 
 
 def columns(names: Iterable[str], table: str = "") -> str:

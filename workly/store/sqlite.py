@@ -70,7 +70,9 @@ class _Session:
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "temp_store = MEMORY"):
             self.connection.execute(f"PRAGMA {pragma}")
 
-    async def fetch(self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any) -> Sequence[Row]:
+    async def fetch(
+        self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any
+    ) -> Sequence[Row]:
         return self.run(query, batch, values)
 
     def run(self, query: str | Statement, batch: Sequence[Row], values: dict[str, Any]) -> Sequence[Row]:
@@ -101,7 +103,9 @@ class _ThreadedSession(_Session):
         super().__init__(path)
         self.turn = asyncio.Lock()
 
-    async def fetch(self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any) -> Sequence[Row]:
+    async def fetch(
+        self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any
+    ) -> Sequence[Row]:
         async with self.turn:
             return await _in_thread(lambda: self.run(query, batch, values))
 
@@ -134,7 +138,9 @@ class Sqlite:
         self.slow: Sql = self._slow
         self._turn_to_write = asyncio.Lock()
 
-    async def fetch(self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any) -> Sequence[Row]:
+    async def fetch(
+        self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any
+    ) -> Sequence[Row]:
         if isinstance(query, str) and not _WRITES.match(query):
             return self._reader.run(query, batch, values)
         return await self.transact(lambda sql: sql.fetch(query, batch, **values))
@@ -157,12 +163,14 @@ class Sqlite:
     async def run_with_sqlalchemy(self, work: Callable[[Any], None]) -> None:
         from sqlalchemy import NullPool, create_engine
 
-        engine = create_engine("sqlite://", creator=lambda: _Session(self._path).connection, poolclass=NullPool)
+        engine = create_engine(
+            "sqlite://", creator=lambda: _Session(self._path).connection, poolclass=NullPool
+        )
         with engine.begin() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             work(connection)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         async with self._turn_to_write, self._slow.turn:
             for session in (self._reader, self._slow, self._writer):
                 session.connection.close()

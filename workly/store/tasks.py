@@ -51,7 +51,9 @@ async def lock_debounced(sql: Sql, queue_id: int, keys: Iterable[str]) -> list[T
 
 
 async def requests(sql: Sql, ids: Iterable[str]) -> dict[str, Request]:
-    rows = await sql.fetch(f"SELECT task_id, {REQUEST} FROM requests WHERE task_id = ANY(:ids)", ids=list(ids))
+    rows = await sql.fetch(
+        f"SELECT task_id, {REQUEST} FROM requests WHERE task_id = ANY(:ids)", ids=list(ids)
+    )
     return {task_id: Request(*fields) for task_id, *fields in rows}
 
 
@@ -91,4 +93,6 @@ async def pending_page(sql: Sql, queue_id: int, after: Entry | None, limit: int)
         WHERE queue_id = :queue_id AND state = 'pending' AND (run_at, id) > (:run_at, :id) AND NOT behind
         ORDER BY run_at, id LIMIT :limit"""
     run_at, id = (after.run_at, after.id) if after else (-(2**62), "")
-    return [Entry(*row) for row in await sql.fetch(query, queue_id=queue_id, run_at=run_at, id=id, limit=limit)]
+    return [
+        Entry(*row) for row in await sql.fetch(query, queue_id=queue_id, run_at=run_at, id=id, limit=limit)
+    ]

@@ -21,7 +21,9 @@ def for_task(task: Task, queue: Queue, on_complete: str) -> Request:
         identity = {"run_id": task.id, "schedule": queue.name, "state": task.state}
         identity |= {"trigger": task.run_trigger, "scheduled_for": show_time_if(task.scheduled_for)}
         origin = {}
-    last = {name: getattr(task, name) for name in ("attempt_count", "last_status", "last_outcome", "last_error")}
+    last = {
+        name: getattr(task, name) for name in ("attempt_count", "last_status", "last_outcome", "last_error")
+    }
     report = identity | last | origin | {"finished_at": show_time_if(task.finished_at)}
     return _request(msgspec.json.decode(on_complete, type=Callback), report)
 

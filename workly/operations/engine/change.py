@@ -55,6 +55,7 @@ class Change:
         self._to_mirror: dict[int, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
         self._offers: list[Offer] = []
         self._notes: list[outbox.Note] = []
+        self.auto_paused: list[Queue] = []
 
     async def hold_queues(self, queue_ids: Iterable[int]) -> None:
         if wanted := set(queue_ids) - self.queues.keys():
@@ -76,7 +77,9 @@ class Change:
 
     async def lock_lanes(self, places: Iterable[Place], also: Iterable[Place] = ()) -> None:
         """Those of `places` that are in ordered queues, and all of `also`."""
-        ordered = {place for place in places if place[0] in self.queues and self.queues[place[0]].lanes.ordered}
+        ordered = {
+            place for place in places if place[0] in self.queues and self.queues[place[0]].lanes.ordered
+        }
         await lanes.lock(self.sql, ordered - self._ordered_lanes | set(also))
         self._ordered_lanes |= ordered
 
@@ -118,7 +121,9 @@ class Change:
             self.count_in_group(task.group_id, None, task.state)
             if task.is_waiting and not task.behind:
                 entries[task.queue_id].append(task)
-        self._offers += [Offer(note, self.queues[id], entries[id]) for id, note in inserted.outbox_ids.items()]
+        self._offers += [
+            Offer(note, self.queues[id], entries[id]) for id, note in inserted.outbox_ids.items()
+        ]
         return inserted.task_ids
 
     async def join_lines(self, joining: Sequence[Task]) -> None:
@@ -162,7 +167,9 @@ class Change:
         for head in await lanes.release_heads(self.sql, self._ordered_lanes):
             heads[head.queue_id].append(head)
         of_heads = [self._note(id, [head.id for head in some], []) for id, some in heads.items()]
-        self._offers += [Offer(note.id, self.queues[note.queue_id], heads[note.queue_id]) for note in of_heads]
+        self._offers += [
+            Offer(note.id, self.queues[note.queue_id], heads[note.queue_id]) for note in of_heads
+        ]
         self._notes = [self._note(queue_id, *named) for queue_id, named in self._to_mirror.items()]
         await outbox.add(self.sql, of_heads + self._notes, self.now)
 
@@ -171,6 +178,8 @@ class Change:
         meter = self.context.meter
         self.context.catalog.remember(self.queues.values())
         self.context.relay.tell(self._offers, self._notes)
+        for paused in self.auto_paused:
+            meter.auto_paused(paused.name)
         for (queue_id, old_state, new_state), count in (self._added + self._moves).items():
             if queue := self.queues.get(queue_id):
                 if old_state is None and queue.kind == "queue":
@@ -186,19 +195,29 @@ class Change:
             return
         # A run calls back where its schedule says now, not where it said when the run was made.
         own = await tasks.requests(self.sql, [task.id for task in self._to_report if not task.run_trigger])
-        of_schedule = await schedules.callbacks(self.sql, {t.queue_id for t in self._to_report if t.run_trigger})
+        of_schedule = await schedules.callbacks(
+            self.sql, {t.queue_id for t in self._to_report if t.run_trigger}
+        )
         drafts, queue = [], None
         for task in self._to_report:
-            if on_complete := of_schedule.get(task.queue_id) if task.run_trigger else own[task.id].on_complete:
+            if (
+                on_complete := of_schedule.get(task.queue_id)
+                if task.run_trigger
+                else own[task.id].on_complete
+            ):
                 queue = queue or await self.hold_or_create_queue(CALLBACKS)
-                drafts.append(self._draft(queue, callbacks.for_task(task, self.queues[task.queue_id], on_complete)))
+                drafts.append(
+                    self._draft(queue, callbacks.for_task(task, self.queues[task.queue_id], on_complete))
+                )
                 task.callback_task_id = drafts[-1].task.id
                 self._changed[task.id] = task
         await self.add(drafts)
 
     async def _add_group_callback(self, group: Group) -> None:
         if callback := callback_of(group):
-            draft = self._draft(await self.hold_or_create_queue(callback.queue), callbacks.for_group(group, callback))
+            draft = self._draft(
+                await self.hold_or_create_queue(callback.queue), callbacks.for_group(group, callback)
+            )
             group.callback_task_id = draft.task.id
             # If the application has used the group's id as a key already, the callback goes without it.
             for draft.task.idempotency_key in (group.id, None):

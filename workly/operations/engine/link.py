@@ -14,19 +14,24 @@ class Bell:
 
     def ring(self) -> None:
         self._rung = True
+        self._wake()
+
+    def _wake(self) -> None:
         if self._waiter is not None and not self._waiter.done():
             self._waiter.set_result(None)
 
-    async def wait(self, at_most_seconds: float) -> None:
+    async def wait(self, at_most_seconds: float) -> bool:
+        """Return whether it was rung."""
         if not self._rung:
             loop = asyncio.get_running_loop()
             self._waiter = loop.create_future()
-            timer = loop.call_later(at_most_seconds, self.ring)
+            timer = loop.call_later(at_most_seconds, self._wake)
             try:
                 await self._waiter
             finally:
                 timer.cancel()
-        self._rung = False
+        was_rung, self._rung = self._rung, False
+        return was_rung
 
 
 class Link:

@@ -1,0 +1,51 @@
+"""A stream that says when something has changed, and not what: the client reads again what it shows."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+
+from aiohttp import web
+
+from workly.api.replies import SECURITY_HEADERS
+from workly.domain.errors import WorklyError
+from workly.operations.engine.context import Context
+from workly.operations.engine.link import Bell, Link
+
+_HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+_HEARTBEAT_SECONDS, _GAP_SECONDS, _CHECK_SECONDS = 15, 0.5, 2
+
+
+class EventStream:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    async def respond(
+        self, request: web.BaseRequest, may_go_on: Callable[[], Awaitable[bool]]
+    ) -> web.StreamResponse:
+        """Until the client leaves, its key is revoked, or the server stops."""
+        response, bell = web.StreamResponse(headers=_HEADERS | SECURITY_HEADERS), Bell()
+        self._link.watchers.add(bell)
+        try:
+            with contextlib.suppress(ConnectionError, WorklyError):
+                await response.prepare(request)
+                await response.write(b"retry: 2000\nevent: ready\ndata: {}\n\n")
+                beat_at = time.monotonic()
+                while request.transport and not request.transport.is_closing():
+                    has_changed = await bell.wait(_CHECK_SECONDS)
+                    if not await may_go_on():
+                        break
+                    if has_changed:
+                        await response.write(b"event: change\ndata: {}\n\n")
+                        await asyncio.sleep(_GAP_SECONDS)
+                    if time.monotonic() - beat_at >= _HEARTBEAT_SECONDS - 1:
+                        await response.write(b": heartbeat\n\n")
+                        beat_at = time.monotonic()
+        finally:
+            self._link.watchers.discard(bell)
+        return response
+
+
+async def watch(context: Context) -> EventStream:
+    """Follow a stream of server-sent events: `ready` at once, and `change` whenever something has changed."""
+    return EventStream(context.link)

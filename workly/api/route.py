@@ -1,0 +1,33 @@
+"""One route. What it takes and gives is read from its operation's signature, so nothing is declared twice.
+
+An operation's parameters are filled by name: `caller`, `query`, `body`, `traceparent`, or a part of the path.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Any, get_args, get_origin, get_type_hints
+
+from workly.domain.access import Role
+from workly.operations.common import Made
+
+Operation = Callable[..., Awaitable[Any]]
+
+
+class Route:
+    def __init__(
+        self, method: str, path: str, operation: Operation, *roles: Role, strict: bool = False
+    ) -> None:
+        self.method, self.path, self.operation = method, path, operation
+        self.roles = roles  # Who may call it, besides admins.
+        # A slip would widen what it does, so unknown keys, nulls and query parameters are refused.
+        self.strict = strict
+        hints = get_type_hints(operation)
+        self.parameters = frozenset(inspect.signature(operation).parameters)
+        self.query: Any = hints.get("query")
+        self.body: Any = hints.get("body")
+        # An operation that returns `Made` is answered 201 if it created something, and one that returns None, 204.
+        self.may_create = get_origin(hints["return"]) is Made
+        self.reply: Any = get_args(hints["return"])[0] if self.may_create else hints["return"]
+
+    def __repr__(self) -> str:
+        return f"{self.method} {self.path}"

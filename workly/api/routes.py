@@ -1,0 +1,88 @@
+"""Every route under /v1. An admin may call them all; other roles are named where they may."""
+
+from workly.api.events import watch
+from workly.api.route import Route
+from workly.operations import (
+    access,
+    alerts,
+    bulk,
+    enqueue,
+    figures,
+    groups,
+    lanes,
+    listing,
+    queues,
+    schedules,
+    tasks,
+)
+
+_QUEUE, _SCHEDULE = "/v1/queues/{queue}", "/v1/schedules/{schedule}"
+_LANE = f"{_QUEUE}/lanes/{{lane}}"
+
+ROUTES = [
+    Route("GET", "/v1/queues", queues.list_queues, "read"),
+    Route("GET", _QUEUE, queues.get_queue, "read"),
+    Route("PUT", _QUEUE, queues.put_queue),
+    Route("PATCH", _QUEUE, queues.patch_queue),
+    Route("DELETE", _QUEUE, queues.delete_queue),
+    Route("POST", f"{_QUEUE}/pause", queues.pause_queue),
+    Route("POST", f"{_QUEUE}/resume", queues.resume_queue),
+    Route("POST", f"{_QUEUE}/cancel-pending", bulk.cancel_pending),
+    Route("POST", f"{_QUEUE}/retry-failed", bulk.retry_failed),
+    Route("POST", f"{_QUEUE}/tasks:cancel", bulk.cancel_matching, strict=True),
+    Route("POST", f"{_QUEUE}/tasks:retry", bulk.retry_matching, strict=True),
+    Route("GET", f"{_QUEUE}/failures", figures.failures, "read"),
+    Route("GET", f"{_QUEUE}/activity", figures.queue_activity, "read"),
+    Route("GET", f"{_QUEUE}/series", figures.series, "read"),
+    Route("GET", "/v1/activity", figures.activity, "read"),
+    # Lanes
+    Route("GET", f"{_QUEUE}/lanes", lanes.list_lanes, "read"),
+    Route("GET", _LANE, lanes.get_lane, "read"),
+    Route("PUT", _LANE, lanes.put_lane),
+    Route("POST", f"{_LANE}/pause", lanes.pause_lane),
+    Route("POST", f"{_LANE}/resume", lanes.resume_lane),
+    Route("GET", f"{_LANE}/secret", lanes.lane_secret),
+    # Tasks
+    Route("POST", f"{_QUEUE}/tasks", enqueue.enqueue, "enqueue"),
+    Route("POST", f"{_QUEUE}/tasks:batch", enqueue.enqueue_batch, "enqueue"),
+    Route("GET", f"{_QUEUE}/tasks", listing.list_queue_tasks, "read"),
+    Route("GET", "/v1/tasks", listing.list_tasks, "read"),
+    Route("GET", "/v1/tasks/{id}", tasks.get_task, "read"),
+    Route("DELETE", "/v1/tasks/{id}", tasks.erase_task),
+    Route("GET", "/v1/tasks/{id}/attempts", tasks.task_attempts, "read"),
+    Route("GET", "/v1/tasks/{id}/delivery", tasks.task_delivery),
+    Route("POST", "/v1/tasks/{id}/cancel", tasks.cancel_task),
+    Route("POST", "/v1/tasks/{id}/retry", tasks.retry_task),
+    Route("GET", "/v1/attempts", listing.list_attempts, "read"),
+    # Groups
+    Route("POST", "/v1/groups", groups.create_group, "enqueue"),
+    Route("GET", "/v1/groups", groups.list_groups, "read"),
+    Route("GET", "/v1/groups/{id}", groups.get_group, "read"),
+    Route("POST", "/v1/groups/{id}/close", groups.close_group, "enqueue"),
+    # Schedules and their runs
+    Route("GET", "/v1/schedules", schedules.list_schedules, "read"),
+    Route("GET", _SCHEDULE, schedules.get_schedule, "read"),
+    Route("PUT", _SCHEDULE, schedules.put_schedule),
+    Route("DELETE", _SCHEDULE, schedules.delete_schedule),
+    Route("POST", f"{_SCHEDULE}/pause", schedules.pause_schedule),
+    Route("POST", f"{_SCHEDULE}/resume", schedules.resume_schedule),
+    Route("POST", f"{_SCHEDULE}/trigger", schedules.trigger_schedule),
+    Route("GET", f"{_SCHEDULE}/runs", listing.list_schedule_runs, "read"),
+    Route("GET", "/v1/runs", listing.list_runs, "read"),
+    Route("GET", "/v1/runs/{id}", tasks.get_run, "read"),
+    Route("GET", "/v1/runs/{id}/attempts", tasks.run_attempts, "read"),
+    Route("GET", "/v1/runs/{id}/delivery", tasks.run_delivery),
+    Route("POST", "/v1/runs/{id}/cancel", tasks.cancel_run),
+    Route("POST", "/v1/runs/{id}/retry", tasks.retry_run),
+    Route("GET", "/v1/cron/preview", schedules.preview_cron, "read"),
+    # Alerts and access
+    Route("GET", "/v1/alert-channels", alerts.list_channels, "read"),
+    Route("POST", "/v1/alert-channels", alerts.create_channel),
+    Route("DELETE", "/v1/alert-channels/{id}", alerts.delete_channel),
+    Route("POST", "/v1/alert-channels/{id}/test", alerts.test_channel),
+    Route("GET", "/v1/api-keys", access.list_api_keys),
+    Route("POST", "/v1/api-keys", access.create_api_key),
+    Route("DELETE", "/v1/api-keys/{id}", access.delete_api_key),
+    Route("GET", "/v1/whoami", access.whoami, "read", "enqueue"),
+    Route("GET", "/v1/events", watch, "read"),
+]

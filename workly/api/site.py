@@ -1,0 +1,120 @@
+"""From a request to a response: who is calling, which route or page it is for, and what went wrong."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+import msgspec
+from aiohttp import web
+
+from workly.api import router
+from workly.api.bodies import BodyReader
+from workly.api.events import EventStream
+from workly.api.guards import Guards
+from workly.api.replies import error_response, json_response, secured
+from workly.api.route import Route
+from workly.domain.access import Caller
+from workly.domain.errors import Invalid, NotFound, WorklyError
+from workly.operations.access import identify
+from workly.operations.engine.context import Context
+from workly.wire.decoding import decode
+from workly.wire.redaction import hide_secrets
+
+log = logging.getLogger(__name__)
+
+# Answers one path outside /v1, with any method.
+Page = Callable[[web.BaseRequest], Awaitable[web.Response]]
+# Answers a GET of any other path, which it is given without the base path.
+Fallback = Callable[[web.BaseRequest, str], web.Response]
+
+_MAX_TRACEPARENT_LENGTH = 512
+_MOST_IGNORED_SHOWN = 20
+
+
+class Site:
+    """With no `fallback` there is no API either, but only the pages."""
+
+    def __init__(self, context: Context, *, loopback_only: bool = False) -> None:
+        self._context, self._loopback_only = context, loopback_only
+        self.guards = Guards(context.policy.public_url)
+        self.read_body = BodyReader(context.policy.max_payload_bytes).read
+        self.base_path = urlsplit(context.policy.public_url or "").path
+        self.pages: dict[str, Page] = {}
+        self.fallback: Fallback | None = None
+        self._is_stopping = False
+
+    def stop_streams(self) -> None:
+        self._is_stopping = True
+        self._context.link.wake_watchers()
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        path, _, query = request.raw_path.partition("?")
+        if self.base_path and (path + "/").startswith(self.base_path + "/"):  # A proxy may have left it on.
+            path = path.removeprefix(self.base_path) or "/"
+        try:
+            if self._loopback_only:
+                self.guards.check_host(request)
+            if self.fallback and path.startswith("/v1/"):
+                return await self._call(request, path, query)
+            if page := self.pages.get(path):
+                return secured(await page(request))
+            if (
+                self.fallback
+                and request.method in ("GET", "HEAD")
+                and path not in ("/v1", "/metrics", "/mcp")
+            ):
+                return secured(self.fallback(request, path))
+            raise NotFound("There is nothing at this path.")
+        except WorklyError as error:
+            return error_response(error)
+        except Exception:
+            log.exception("a request failed", extra={"method": request.method, "path": path})
+            return error_response(WorklyError("Something went wrong. The server's log has the cause."))
+
+    async def identify(self, request: web.BaseRequest) -> Caller:
+        if self._context.policy.api_key is None and request.method != "GET":
+            self.guards.check_origin(request)
+        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+        return await identify(self._context, key.strip() if scheme.lower() == "bearer" else None)
+
+    async def _call(self, request: web.BaseRequest, path: str, query: str) -> web.StreamResponse:
+        caller = await self.identify(request)
+        route, from_path = router.find(request.method, path)
+        caller.require_role(*route.roles)
+
+        arguments: dict[str, Any] = dict(from_path)
+        ignored: list[str] = []
+        if route.query:
+            arguments["query"] = router.read_query(query, route.query)
+        elif route.strict and query:
+            raise Invalid("This route takes no query parameters: the filter goes in the body.")
+        if route.body:
+            arguments["body"] = _decode(route, await self.read_body(request), ignored)
+        if "caller" in route.parameters:
+            arguments["caller"] = caller
+        if "traceparent" in route.parameters and (trace := request.headers.get("traceparent")):
+            arguments["traceparent"] = (
+                trace if trace.isprintable() and len(trace) <= _MAX_TRACEPARENT_LENGTH else None
+            )
+
+        reply, status = await route.operation(self._context, **arguments), 200
+        if route.may_create:
+            reply, status = reply.reply, 201 if reply.created else 200
+        elif isinstance(reply, EventStream):
+            return await reply.respond(request, lambda: self._may_go_on(request))
+        if caller.role == "read":
+            hide_secrets(reply)
+        response = secured(web.Response(status=204)) if reply is None else json_response(reply, status)
+        if ignored:
+            names = list(dict.fromkeys(ignored))[:_MOST_IGNORED_SHOWN]
+            response.headers["Workly-Ignored"] = ", ".join(quote(name[:80], safe="") for name in names)
+        return response
+
+    async def _may_go_on(self, request: web.BaseRequest) -> bool:
+        return not self._is_stopping and bool(await self.identify(request))
+
+
+def _decode(route: Route, body: bytes, ignored: list[str]) -> Any:
+    is_lenient = not route.strict and isinstance(route.body, msgspec.StructMeta)
+    return decode(body, route.body, ignored if is_lenient else None)

@@ -1,0 +1,219 @@
+"""`workly dev`, `workly serve` and `workly migrate`. Each raises StartupError if it cannot start."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import uvloop
+
+from workly._version import __version__
+from workly.metrics import Board
+from workly.server import logs, preflight, sites
+from workly.server.capacity import in_flight_limit
+from workly.server.ports import Port
+from workly.server.process import STOP_MARGIN_SECONDS, Services, open_context
+from workly.server.settings import Mode, Settings, load
+from workly.server.supervisor import supervise
+from workly.services.epoch import EpochKeeper
+from workly.services.loop import Loop
+from workly.store import schema
+from workly.store.connection import describe, is_sqlite, open_database
+
+log = logging.getLogger(__name__)
+
+_WELCOME = """
+Workly {version} is running at {url}
+Tasks are kept in {database}. Try one:
+
+  curl {url}/v1/queues/demo/tasks -d '{{"url": "{url}/_dev/echo", "payload": {{"hello": "world"}}}}'
+"""
+
+
+def dev(flags: Mapping[str, Any], on_ready: Callable[[str], None] | None = None) -> None:
+    """`on_ready` is given the server's URL, in a thread of its own. If it raises, so does this."""
+    server = _Server.plan("dev", flags)
+    url = server.port.url
+    if not server.settings.public_url:
+        server.settings = server.settings.model_copy(update={"public_url": url})
+
+    def welcome() -> None:
+        print(
+            _WELCOME.format(version=__version__, url=url, database=describe(server.settings.database_url)),
+            flush=True,
+        )
+        if on_ready:
+            on_ready(url)
+
+    uvloop.run(server.run_process("all", on_ready=welcome))
+
+
+def serve(flags: Mapping[str, Any]) -> None:
+    server = _Server.plan("serve", flags)
+    settings = server.settings
+    if not settings.redis_url or is_sqlite(settings.database_url):  # Neither can be shared between processes.
+        uvloop.run(server.run_process(settings.role))
+        return
+    server.installation_id = uvloop.run(server.prepare_for_children())
+    roles = ["api"] * settings.api_processes + ["dispatcher"] * settings.dispatcher_processes
+    with TemporaryDirectory(prefix="workly-metrics-") as folder:
+        server.metrics_folder = Path(folder)
+        supervise(
+            [role for role in roles if settings.role in ("all", role)],
+            lambda role, lifeline: uvloop.run(server.run_process(role, lifeline=lifeline)),
+            settings.shutdown_timeout.total_seconds() + STOP_MARGIN_SECONDS,
+        )
+
+
+def migrate(flags: Mapping[str, Any]) -> None:
+    settings = load("migrate", flags)
+
+    async def run() -> bool:
+        async with contextlib.aclosing(open_database(settings.database_url)) as db:
+            with preflight.explaining_database_errors(settings):
+                return await schema.migrate(db)
+
+    print(f"The schema {'is now' if uvloop.run(run()) else 'was already'} at version {schema.VERSIONS[-1]}.")
+
+
+@dataclass
+class _Server:
+    """What the processes of one server have in common."""
+
+    settings: Settings
+    port: Port
+    metrics_port: Port | None
+    max_in_flight: int
+    # A parent sets these two for its children.
+    installation_id: str | None = None
+    metrics_folder: Path | None = None
+
+    @classmethod
+    def plan(cls, mode: Mode, flags: Mapping[str, Any]) -> "_Server":
+        settings = load(mode, flags)
+        logs.configure(settings)
+        port = Port(settings.host, settings.port)
+        metrics_port = None if settings.metrics_port is None else Port(settings.host, settings.metrics_port)
+        return cls(settings, port, metrics_port, settings.max_in_flight)
+
+    def announce(self) -> None:
+        """Only once it is clear that the server can start, so that a failure stands alone."""
+        for warning in self.settings.warnings():
+            log.warning("%s", warning)
+        self.max_in_flight = in_flight_limit(self.max_in_flight)
+        if not self.settings.dev:
+            log.info(
+                "starting",
+                extra={"version": __version__, "port": self.port.number, "role": self.settings.role},
+            )
+
+    async def prepare_for_children(self) -> str:
+        settings = self.settings
+        async with contextlib.aclosing(open_database(settings.database_url)) as db:
+            installation_id = await preflight.prepare_database(settings, db)
+            async with open_context(settings, db, installation_id, sockets=1) as context:
+                await preflight.check_redis(settings, context)
+                self.announce()
+                if settings.role != "api":  # So that the first request finds an epoch.
+                    await EpochKeeper(context, dispatches=True).keep()
+        return installation_id
+
+    async def run_process(
+        self, role: str, *, lifeline: int | None = None, on_ready: Callable[[], None] | None = None
+    ) -> None:
+        settings, is_child = self.settings, lifeline is not None
+        stop = _Stop(lifeline)
+        async with contextlib.AsyncExitStack() as stack:
+            db = await stack.enter_async_context(contextlib.aclosing(open_database(settings.database_url)))
+            installation_id = self.installation_id or await preflight.prepare_database(settings, db)
+            if not is_child:
+                async with open_context(settings, db, installation_id, sockets=1) as context:
+                    await preflight.check_redis(settings, context)
+                self.announce()
+            context = await stack.enter_async_context(
+                open_context(settings, db, installation_id, self.max_in_flight)
+            )
+            board = Board(context.meter, self.metrics_folder)
+
+            async def publish_metrics() -> float:
+                board.publish()
+                return 0.5
+
+            services = Services(context, None if role == "api" else self.max_in_flight)
+            services.loops.append(Loop(publish_metrics))
+            await services.start()
+            stack.push_async_callback(services.stop)
+
+            grace_seconds, listeners = settings.shutdown_timeout.total_seconds(), []
+            if role != "dispatcher" or settings.role == "dispatcher":
+                by_port = {self.port: sites.main_site(settings, context, board)}
+                by_port |= (
+                    {self.metrics_port: sites.metrics_site(context, board)} if self.metrics_port else {}
+                )
+                for port, site in by_port.items():
+                    listeners.append(sites.Listener(site, grace_seconds))
+                    await listeners[-1].start(port.listen(shared=is_child))
+
+            _calm_the_garbage_collector()
+            if on_ready:
+                stop.run_in_thread(on_ready)
+            try:
+                await stop.wait()
+            finally:
+                await asyncio.gather(
+                    services.finish_attempts(grace_seconds), *(one.stop() for one in listeners)
+                )
+
+
+class _Stop:
+    """Whatever ends a process: a signal, its parent's death, or a failure in `on_ready`."""
+
+    def __init__(self, lifeline: int | None) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._asked = asyncio.Event()
+        self._error: BaseException | None = None
+        self._loop.add_signal_handler(signal.SIGTERM, self._asked.set)
+        if lifeline is None:
+            self._loop.add_signal_handler(signal.SIGINT, self._on_interrupt)
+        else:
+            self._loop.add_reader(lifeline, self._on_orphaned, lifeline)
+
+    def _on_interrupt(self) -> None:
+        self._asked.set()
+        self._loop.remove_signal_handler(signal.SIGINT)
+        signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        )  # A second Ctrl-C does not wait, and loses nothing either.
+
+    def _on_orphaned(self, lifeline: int) -> None:
+        self._loop.remove_reader(lifeline)
+        self._asked.set()
+
+    def run_in_thread(self, work: Callable[[], None]) -> None:
+        def run() -> None:
+            try:
+                work()
+            except BaseException as error:
+                if not self._asked.is_set():
+                    self._error = error
+                    self._loop.call_soon_threadsafe(self._asked.set)
+
+        threading.Thread(target=run, daemon=True).start()
+
+    async def wait(self) -> None:
+        await self._asked.wait()
+        if self._error:
+            raise self._error
+
+
+def _calm_the_garbage_collector() -> None:
+    """A batch makes thousands of short-lived objects, and by default each 700 start a collection."""
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)

@@ -1,0 +1,78 @@
+"""Which paths a process answers, and serving them."""
+
+import socket
+
+from aiohttp import web
+
+from workly.api.echo import echo
+from workly.api.guards import is_loopback
+from workly.api.replies import json_response
+from workly.api.site import Page, Site
+from workly.dashboard import Dashboard
+from workly.metrics import CONTENT_TYPE, Board
+from workly.operations import monitoring
+from workly.operations.engine.context import Context
+from workly.server.settings import Settings
+
+# Longer than load balancers keep theirs. It also ends a connection whose request's head never arrives.
+_IDLE_CONNECTION_SECONDS = 75
+
+
+def main_site(settings: Settings, context: Context, board: Board) -> Site:
+    site = Site(context, loopback_only=settings.dev and is_loopback(settings.host or ""))
+    site.pages |= _probes(context)
+
+    async def guarded_metrics(request: web.BaseRequest) -> web.Response:
+        (await site.identify(request)).require_role("read")
+        return await _metrics(context, board)
+
+    async def dev_echo(request: web.BaseRequest) -> web.Response:
+        return await echo(request, await site.read_body(request), settings.signing_secret)
+
+    if settings.metrics_port is None:
+        site.pages["/metrics"] = guarded_metrics
+    if settings.role != "dispatcher":
+        site.fallback = Dashboard(site.base_path).respond
+    if settings.dev:
+        site.pages["/_dev/echo"] = dev_echo
+    return site
+
+
+def metrics_site(context: Context, board: Board) -> Site:
+    site = Site(context)
+    site.pages["/metrics"] = lambda request: _metrics(context, board)
+    return site
+
+
+def _probes(context: Context) -> dict[str, Page]:
+    async def alive(request: web.BaseRequest) -> web.Response:
+        return json_response({"status": "ok"})
+
+    async def ready(request: web.BaseRequest) -> web.Response:
+        await monitoring.check_ready(context)
+        return await alive(request)
+
+    return {"/healthz": alive, "/readyz": ready}
+
+
+async def _metrics(context: Context, board: Board) -> web.Response:
+    gauges = await monitoring.read_gauges(context, is_leader=board.is_leader())
+    return web.Response(body=board.render(gauges), headers={"Content-Type": CONTENT_TYPE})
+
+
+class Listener:
+    def __init__(self, site: Site, grace_seconds: float) -> None:
+        self._site = site
+        server = web.Server(
+            site.handle, access_log=None, auto_decompress=False, keepalive_timeout=_IDLE_CONNECTION_SECONDS
+        )
+        # aiohttp waits twice its timeout.
+        self._runner = web.ServerRunner(server, shutdown_timeout=max(grace_seconds, 1) / 2)
+
+    async def start(self, listening: socket.socket) -> None:
+        await self._runner.setup()
+        await web.SockSite(self._runner, listening, backlog=socket.SOMAXCONN).start()
+
+    async def stop(self) -> None:
+        self._site.stop_streams()
+        await self._runner.cleanup()

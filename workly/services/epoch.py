@@ -1,0 +1,118 @@
+"""Keeping to the epoch under which Redis and SQL agree, and beginning a new one when they may not.
+
+Every process follows the epoch. Only dispatchers replace it.
+"""
+
+import logging
+import re
+import time
+
+from workly.broker.broker import LEASE_MS, BrokerDown, Status
+from workly.domain.errors import Unavailable
+from workly.domain.ids import random_token
+from workly.operations.engine.context import Context
+from workly.operations.engine.link import Bell
+from workly.store import installation
+from workly.store.installation import Installation
+
+log = logging.getLogger(__name__)
+
+# Dispatchers on another Redis keep the epoch for as long as they show a sign of life this often.
+TAKEOVER_SECONDS = 5
+_REST_SECONDS, _REST_WITHOUT_EPOCH_SECONDS = 1.0, 0.2
+_NO_EPOCH = "0"
+
+
+class EpochKeeper:
+    def __init__(self, context: Context, *, dispatches: bool) -> None:
+        self._context, self._link, self._dispatches = context, context.link, dispatches
+        self._followed: str | None = None  # The last epoch that this process worked under.
+        self._beat_seen: tuple[object, float] = None, 0.0
+        self._troubles: dict[str, str] = {}
+        self.needs_rebuild = False
+        self.has_new_epoch = Bell()
+
+    async def status(self, epoch: str | None = None) -> Status:
+        link = self._link
+        status = await link.broker.at(epoch or _NO_EPOCH).status(self._context.clock, embedded=link.embedded)
+        return status._replace(run_id=self._context.process_id) if link.embedded else status
+
+    async def keep(self) -> float:
+        try:
+            await self._keep()
+        except BrokerDown as error:
+            self._context.meter.broker_up = False
+            self._follow(None)
+            self._report("redis", f"{error} Tasks are accepted, and delivery waits.")
+        except Unavailable as error:
+            self._report("database", str(error))
+        return _REST_SECONDS if self._link.broker.epoch else _REST_WITHOUT_EPOCH_SECONDS
+
+    async def _keep(self) -> None:
+        stored = await installation.read(self._context.db)
+        self._report("database", None)
+        status = await self.status(stored.epoch)
+        self._context.meter.broker_up = True
+        if stored.epoch and stored.broker == status.run_id and status.has_epoch and stored.is_same_database:
+            self.needs_rebuild = not stored.rebuilt
+            self._follow(stored.epoch)
+            self._report("redis", None)
+            if self._dispatches and not self._context.db.is_private:
+                await installation.beat(self._context.db, stored.epoch)
+            return
+        self._follow(None)
+        if not self._dispatches:
+            self._report(
+                "redis", "No dispatcher is using this Redis. Tasks are accepted, and delivery waits."
+            )
+        elif stored.broker == status.run_id or (stored.epoch and stored.epoch == self._followed):
+            # Others may have attempts in flight, and need time to renew their leases under the new epoch.
+            await self._begin(
+                stored, status, 0 if self._context.db.is_private and not self._followed else LEASE_MS
+            )
+        elif stored.broker is None or self._context.db.is_private or self._is_abandoned(stored):
+            await self._begin(stored, status, wait_ms=0)
+        else:
+            self._report(
+                "redis", "Another server delivers through another broker. This one waits for it to stop."
+            )
+
+    def _is_abandoned(self, stored: Installation) -> bool:
+        beat = stored.epoch, stored.broker_beat
+        if beat != self._beat_seen[0]:
+            self._beat_seen = beat, time.monotonic()
+        return time.monotonic() - self._beat_seen[1] > TAKEOVER_SECONDS
+
+    async def _begin(self, stored: Installation, status: Status, wait_ms: int) -> None:
+        # Names rise, so that a sweep can tell an older epoch's keys from a newer one's.
+        last_began = int(re.split(r"\D", stored.epoch or _NO_EPOCH)[0])
+        epoch = f"{max(self._context.clock.now_ms(), last_began + 1)}-{random_token()[:4]}"
+        broker = self._link.broker.at(epoch)
+        await broker.begin_epoch(wait_ms)
+        if not await installation.replace_epoch(self._context.db, stored, epoch, status.run_id):
+            await broker.end_epoch()
+            return
+        self.needs_rebuild = True
+        self._follow(epoch)
+        self._report("redis", None)
+        await broker.at(stored.epoch or _NO_EPOCH).end_epoch()
+
+    def _follow(self, epoch: str | None) -> None:
+        if epoch != self._link.broker.epoch:
+            self._link.broker = self._link.broker.at(epoch)
+            self._followed = epoch or self._followed
+            self._link.work.ring()
+            self.has_new_epoch.ring()
+
+    def _report(self, part: str, trouble: str | None) -> None:
+        """Once when a trouble begins or changes, and once when it is over."""
+        if trouble and trouble != self._troubles.get(part):
+            log.warning("%s", trouble)
+            self._troubles[part] = trouble
+        elif not trouble and self._troubles.pop(part, None):
+            log.info("%s is in use again", "Redis" if part == "redis" else "The database")
+
+    async def hand_over(self) -> None:
+        """An embedded broker ends with its process, so the next one need not wait to be sure of that."""
+        if self._link.embedded:
+            await installation.release_broker(self._context.db, self._context.process_id)
