@@ -129,7 +129,7 @@ def _task(new: wire.NewTask, task_id: str, request: Request, now: int) -> Task:
 
 def _plain_drafts(queue: Queue, items: list[Item]) -> list[Draft] | None:
     """None if they need a transaction. So does a refusal, since `queue` may be out of date."""
-    if queue.lanes.ordered or any([item.task.group_id or item.task.debounce_key for item in items]):
+    if queue.lanes.ordered or any(item.task.group_id or item.task.debounce_key for item in items):
         return None
     try:
         return [bind(item, queue) for item in items]

@@ -14,7 +14,7 @@ from workly.store.lanes import Place
 
 def has_consequences(ended: Sequence[EndedAttempt], queues: Collection[Queue]) -> bool:
     return any(queue.auto_pause for queue in queues) or any(
-        [one.attempt.group_id or one.attempt.has_callback or one.attempt.position for one in ended]
+        one.attempt.group_id or one.attempt.has_callback or one.attempt.position for one in ended
     )
 
 
