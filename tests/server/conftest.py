@@ -20,3 +20,19 @@ def settings_of(monkeypatch):
         return load(mode, flags or {})
 
     return load_from
+
+
+@pytest.fixture
+def refusal(start_server):
+    """Start a server that should refuse to, and return the one line in which it says why."""
+
+    def start(mode, *arguments, **variables):
+        server = start_server(mode, *arguments, wait=False, **variables)
+        assert server.wait_exit() == 1
+        *earlier, last = server.log().splitlines()
+        assert last.startswith("error: ")
+        assert all("WARN" in line or "INFO" in line for line in earlier), earlier
+        assert "hunter" not in server.log()
+        return last
+
+    return start

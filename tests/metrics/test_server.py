@@ -1,0 +1,83 @@
+"""/metrics of a running `serve`. tests/conformance checks each of the reference's metrics."""
+
+import os
+import signal
+
+import pytest
+
+from tests.harness import Api, Reply, eventually, free_port
+from tests.metrics.scraping import scrape
+
+RECOVERY = 60
+
+
+def await_value(api, name, accept, **labels):
+    eventually(lambda: (name, scrape(api)(name, **labels)), lambda seen: accept(seen[1]), RECOVERY)
+
+
+@pytest.mark.slow
+def test_every_scrape_sums_all_processes_even_after_they_have_died(start_server, hook):
+    server = start_server("serve", WORKLY_API_PROCESSES=2, WORKLY_DISPATCHER_PROCESSES=2)
+    api, tasks = server.api, 60
+    queue = api.create_queue(max_concurrency=50)
+    names = ("tasks_enqueued_total", "attempts_total", "tasks_completed_total", "dispatch_lag_seconds_count")
+
+    def totals():
+        """Each scrape is a new connection, which any of the API's processes may get."""
+        return {value(name, queue=queue) for value in [scrape(api) for _ in range(12)] for name in names}
+
+    for _ in range(tasks):
+        api.enqueue(queue, hook.url)
+    eventually(totals, {tasks}.__eq__, RECOVERY)
+
+    doomed = server.child_pids()
+    for pid in doomed:
+        os.kill(pid, signal.SIGKILL)
+    eventually(lambda: len(set(server.child_pids()) - set(doomed)) == len(doomed))
+    server.wait_ready()
+    assert totals() == {tasks}
+
+    api.enqueue(queue, hook.url)
+    eventually(totals, {tasks + 1}.__eq__, RECOVERY)
+    await_value(api, "dispatcher_is_leader", lambda leads: leads == 1)
+
+
+@pytest.mark.slow
+def test_an_outage_of_redis_can_be_followed(start_server, endpoint):
+    server, held = start_server("serve"), endpoint(Reply(held=True))
+    api = server.api
+    queue = api.create_queue(timeout_seconds=600)
+    api.deliver(queue, endpoint(200).url)
+    await_value(api, "broker_up", lambda up: up == 1)
+    await_value(api, "rebuilds_total", lambda rebuilds: rebuilds == 1)
+
+    server.redis.kill()
+    api.enqueue_batch(queue, [{"url": held.url}] * 2)
+    await_value(api, "broker_up", lambda up: up == 0)
+    await_value(api, "outbox_lag_seconds", lambda lag: 0.5 < lag < RECOVERY)
+
+    server.redis.start()
+    await_value(api, "broker_up", lambda up: up == 1)
+    await_value(api, "rebuilds_total", lambda rebuilds: rebuilds == 2)
+    await_value(api, "outbox_lag_seconds", lambda lag: lag == 0)
+    await_value(api, "attempts_in_flight", lambda attempts: attempts == 2)
+    held.release()
+    await_value(api, "attempts_in_flight", lambda attempts: attempts == 0)
+
+
+def test_split_roles_report_their_own_share_and_a_metrics_port_needs_no_key(start_server, hook):
+    port = free_port()
+    front = start_server("serve", "--role", "api", WORKLY_API_KEY="key", WORKLY_METRICS_PORT=port)
+    back = start_server("serve", "--role", "dispatcher", WORKLY_API_KEY="key", **front.storage)
+    front_metrics = Api(f"http://127.0.0.1:{port}")
+
+    front.api.deliver("emails", hook.url)
+
+    await_value(back.api, "attempts_total", lambda attempts: attempts == 1)
+    await_value(back.api, "queue_due", lambda due: due == 0, queue="emails")
+    front_value, back_value = scrape(front_metrics), scrape(back.api)
+    names = ("tasks_enqueued_total", "attempts_total", "dispatcher_is_leader", "queue_due", "broker_up")
+    assert [*map(front_value, names)] == [1, None, 0, None, 1]
+    assert [*map(back_value, names)] == [None, 1, 1, 0, 1]
+    assert front.api.get("/metrics").status == front_metrics.get("/v1/queues").status == 404
+    assert Api(back.url).get("/metrics").status == 401

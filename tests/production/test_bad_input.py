@@ -1,0 +1,267 @@
+"""No input gets a 5xx, harms its neighbours, or is accepted and then cannot be read, listed or sent.
+
+The fields and parameters come from the route table, so a new one is tried without a change here.
+"""
+
+import base64
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.harness import MAX_BODY_BYTES, distant_cron, eventually, now, parse_time
+from tests.production import hostile
+from workly.api.routes import ROUTES
+
+QUEUE, TASKS, BATCH = "/v1/queues/{queue}", "/v1/queues/{queue}/tasks", "/v1/queues/{queue}/tasks:batch"
+SHAPES = {(route.method, route.path): route.body for route in ROUTES if route.body}
+PATIENCE = 60
+
+
+@pytest.fixture(autouse=True)
+def nothing_goes_wrong_inside(server):
+    """A background service that trips over accepted input fails no request. It only logs."""
+    start = len(server.log())
+    yield
+    assert re.findall(r'(?:^\S+ |"level":")ERROR.*', server.log()[start:], re.MULTILINE) == []
+
+
+def taken(answer, what):
+    """Whether the input was accepted. If it was not, the refusal must be a proper one."""
+    assert answer.status < 500, (what, answer)
+    if answer.status >= 400:
+        assert answer.verdict and len(answer.body) < 2000, what
+    elif answer.body:
+        answer.json()
+    return answer.status < 400
+
+
+def accepted(api, method, template, valid, shape=None, **names):
+    """Send every hostile variant of a valid body, and yield the reply to each that is accepted."""
+    path = template.format(**names)
+    assert api.request(method, path, valid).status < 300
+    for what, body in hostile.bodies(shape or SHAPES[method, template], valid):
+        answer = api.request(method, path, body)
+        if taken(answer, what):
+            print("accepted:", what)
+            yield answer.json()
+
+
+def read_back(api, *paths):
+    for path in paths:
+        api.get(path).expect(200)
+
+
+def await_sent(api, record):
+    ended = eventually(lambda: api.refresh(record), lambda seen: "finished_at" in seen, PATIENCE)
+    assert ended["state"] == "succeeded" or ended.get("last_error") == "expired", ended
+    if "callback_task_id" in ended:
+        await_sent(api, {"id": ended["callback_task_id"]})
+
+
+class TestBodies:
+    def test_each_route_with_a_body_has_a_test_here(self):
+        assert len(SHAPES) == 11
+
+    @pytest.mark.parametrize("body_field", ["payload", "body"])
+    def test_tasks(self, api, hook, body_field):
+        queue = api.create_queue(max_concurrency=20)
+        valid = {"url": hook.url} | (
+            {"body": "a", "on_complete": {"url": hook.url}} if body_field == "body" else {}
+        )
+
+        tasks = {task["id"]: task for task in accepted(api, "POST", TASKS, valid, queue=queue)}
+
+        assert len(tasks) > 50
+        for task in tasks.values():
+            read_back(api, f"/v1/tasks/{task['id']}/delivery")
+            if parse_time(task["run_at"]) <= now():
+                await_sent(api, task)
+        for sort in ("created_at", "run_at", "last_attempt_at", "attempt_count"):
+            pages = api.pages("/v1/tasks", "tasks", queue=queue, sort=sort, limit=7)
+            assert tasks.keys() <= {task["id"] for page in pages for task in page}
+        read_back(
+            api, f"/v1/queues/{queue}", f"/v1/queues/{queue}/lanes", f"/v1/attempts?queue={queue}", "/metrics"
+        )
+        assert not any("Injected" in request.headers for request in hook.requests)
+
+    def test_batches(self, api, paused_queue, hook):
+        valid = {"tasks": [{"url": hook.url}]}
+
+        replies = list(accepted(api, "POST", BATCH, valid, queue=paused_queue))
+
+        assert api.queue(paused_queue)["stats"]["due"] == 1 + len(replies)
+
+    @pytest.mark.parametrize("method", ["PUT", "PATCH"])
+    def test_queues(self, api, endpoint, method):
+        failing, queue = endpoint(500), api.create_queue()
+        for what, body in hostile.bodies(SHAPES["PUT", QUEUE], {}):
+            if taken(api.request(method, QUEUE.format(queue=queue), body), what):
+                task = api.enqueue(queue, failing.url, lane="acme")
+                eventually(lambda task=task: api.attempts(task), timeout=PATIENCE)
+                read_back(api, f"/v1/tasks/{task['id']}", f"/v1/queues/{queue}/lanes", "/v1/queues")
+                api.delete(QUEUE.format(queue=queue)).expect(204)
+                queue = api.create_queue()  # A tiny rate lets only one task through.
+
+    def test_lanes(self, api, queue, hook):
+        for number, (what, body) in enumerate(hostile.bodies(SHAPES["PUT", f"{QUEUE}/lanes/{{lane}}"], {})):
+            if taken(api.put(f"/v1/queues/{queue}/lanes/{number}", body), what):
+                await_sent(api, api.enqueue(queue, hook.url, lane=str(number)))
+        read_back(api, f"/v1/queues/{queue}/lanes")
+
+    @pytest.mark.parametrize("action", ["retry", "cancel"])
+    def test_bulk_filters(self, api, queue, endpoint, action):
+        task = api.deliver(queue, endpoint(400).url, until="failed")
+        api.pause(queue)
+
+        for reply in accepted(api, "POST", f"{QUEUE}/tasks:{action}", {}, queue=queue):
+            assert reply["matched"] <= 1
+
+        assert api.refresh(task)
+
+    def test_schedules(self, api, hook):
+        name = api.schedule_name()
+        valid = {"cron": distant_cron(), "url": hook.url, "on_complete": {"url": hook.url}}
+
+        runs = [
+            api.trigger(api.schedule(name)["name"])
+            for _ in accepted(api, "PUT", "/v1/schedules/{schedule}", valid, schedule=name)
+        ]
+
+        for run in runs:
+            await_sent(api, run)
+        assert sum(map(len, api.pages("/v1/runs", "runs", schedule=name))) == len(runs) > 50
+
+    def test_groups(self, api, hook):
+        groups = list(accepted(api, "POST", "/v1/groups", {"on_complete": {"url": hook.url}}))
+
+        for group in [api.act(group, "close").expect(200) for group in groups]:
+            if "on_complete" in group:
+                await_sent(api, {"id": api.wait(group, status="succeeded")["callback_task_id"]})
+        listed = {group["id"] for page in api.pages("/v1/groups", "groups", limit=200) for group in page}
+        assert {group["id"] for group in groups} <= listed
+
+    def test_alert_channels(self, api, hook):
+        try:
+            for channel in accepted(
+                api, "POST", "/v1/alert-channels", {"type": "webhook", "target": hook.url}
+            ):
+                read_back(api, "/v1/alert-channels")
+                api.post(f"/v1/alert-channels/{channel['id']}/test").expect(204)
+                api.delete(f"/v1/alert-channels/{channel['id']}").expect(204)
+        finally:
+            for channel in api.get("/v1/alert-channels").json()["channels"]:
+                api.delete(f"/v1/alert-channels/{channel['id']}")
+
+    @pytest.mark.parametrize("mode", ["serve"])
+    def test_api_keys(self, api):
+        for key in accepted(api, "POST", "/v1/api-keys", {"name": "a", "role": "enqueue"}):
+            read_back(api, "/v1/api-keys")
+            api.request("GET", "/v1/whoami", headers={"Authorization": f"Bearer {key['key']}"}).expect(200)
+            api.delete(f"/v1/api-keys/{key['id']}").expect(204)
+
+
+class TestUrls:
+    @pytest.fixture
+    def names(self, api, queue, hook):
+        """What fills a path so that it names something real."""
+        api.deliver(queue, hook.url, lane="acme")
+        return {"queue": queue, "lane": "acme", "schedule": api.create_schedule(hook.url), "id": "absent"}
+
+    def test_every_part_of_every_path(self, api, names):
+        for route in ROUTES:
+            for part in re.findall(r"\{(\w+)\}", route.path):
+                for value in hostile.URL_VALUES:
+                    path = route.path.format(**names | {part: value})
+                    answer = api.request(route.method, path, {} if route.body else None)
+                    if taken(answer, f"{route.method} {path}") and route.path == QUEUE:
+                        api.queue_name(value)
+
+        read_back(api, "/v1/queues", f"/v1/queues/{names['queue']}/lanes", "/metrics")
+
+    def test_every_query_parameter(self, api, names):
+        required = {"cron": "*+*+*+*+*", "from": "9999-12-30", "until": "9999-12-31"}
+        for route in ROUTES:
+            fields = route.query.__struct_encode_fields__ if route.query else ()
+            for field in fields:
+                for value in ("", *hostile.URL_VALUES):
+                    values = {name: text for name, text in required.items() if name in fields} | {
+                        field: value
+                    }
+                    path = f"{route.path.format(**names)}?{'&'.join(map('='.join, values.items()))}"
+                    taken(api.request(route.method, path), path)
+
+    def test_a_real_cursor_with_hostile_parts(self, api, queue, hook):
+        for lane in "ab":
+            api.deliver(queue, hook.url, lane=lane)
+        listings = [f"/v1/tasks?queue={queue}&sort={sort}" for sort in ("run_at", "attempt_count")]
+
+        for listing in (*listings, f"/v1/attempts?queue={queue}"):
+            cursor = api.get(f"{listing}&limit=1").expect(200)["next_cursor"]
+            inside = base64.urlsafe_b64decode(cursor + "==")
+            for part in re.finditer(rb'"\w+"|\w+', inside):
+                for source in hostile.JSON_VALUES.values():
+                    forged = inside[: part.start()] + source[:1000] + inside[part.end() :]
+                    forged = base64.urlsafe_b64encode(forged).decode().rstrip("=")
+                    taken(api.get(f"{listing}&cursor={forged}"), forged)
+
+    def test_paths_outside_the_api(self, api):
+        for value in hostile.URL_VALUES:
+            for path in (f"/{value}", f"/static/{value}.js", f"/_dev/echo?status={value}&fail_rate=0"):
+                assert api.get(path).status < 500, path
+
+
+@pytest.mark.parametrize(
+    "name", ["traceparent", "Authorization", "Content-Type", "Content-Encoding", "Origin", "Host", "Expect"]
+)
+def test_request_headers(api, queue, hook, name):
+    for value in (b"\xff\xc0", b"a\tb", hostile.TEXTS["odd Unicode"], b"9" * 5000, b"", b"gzip", b"[:"):
+        answer = api.post(TASKS.format(queue=queue), {"url": hook.url}, {name: value})
+        if taken(answer, value):
+            await_sent(api, answer.json())
+        assert api.request("GET", "/_dev/echo", headers={name: value, b"X-\xff": b""}).status < 500
+
+
+def test_bad_requests_do_not_fail_the_good_ones_that_arrive_with_them(api, paused_queue, hook):
+    closed, valid = api.create_group(), {"url": hook.url}
+    api.act(closed, "close").expect(200)
+    # These pass as JSON, so they get as far as the commit that they share with their neighbours.
+    late_failures = [valid | {"group_id": closed["id"]}, valid | {"group_id": f"grp_{'0' * 26}"}]
+    odd_keys = [
+        b'{"url": "%b", "%b": "%b"}' % (hook.url.encode(), field, text)
+        for field in (b"idempotency_key", b"debounce_key", b"lane", b"group_id")
+        for text in hostile.TEXTS.values()
+    ]
+    bodies = [body for bad in (*late_failures * 20, *odd_keys * 2) for body in (valid, bad)]
+
+    with ThreadPoolExecutor(16) as pool:
+        answers = list(pool.map(lambda body: api.post(TASKS.format(queue=paused_queue), body), bodies))
+
+    assert {answer.status for answer in answers[::2]} == {201}
+    assert {answer.status for answer in answers[1::2]} == {200, 201, 400, 404, 409}
+    assert api.queue(paused_queue)["stats"]["due"] == sum(answer.status == 201 for answer in answers)
+
+
+@pytest.mark.parametrize(
+    ("fields", "status", "limit"),
+    [
+        pytest.param({"body": "a" * (MAX_BODY_BYTES + 1)}, 413, MAX_BODY_BYTES, id="body"),
+        pytest.param({"unknown": "a" * 2 * MAX_BODY_BYTES}, 413, MAX_BODY_BYTES + 256 * 1024, id="request"),
+        pytest.param({"payload": "513 levels"}, 400, 512, id="depth"),
+        pytest.param({"payload": "500000 levels"}, 400, 512, id="great depth"),
+        pytest.param({"unknown": "500000 levels"}, 400, 512, id="depth of an unknown field"),
+        pytest.param({"url": "http://127.0.0.1/" + "a" * 2048}, 400, 2048, id="url"),
+        pytest.param({"headers": {f"X-{number}": "" for number in range(65)}}, 400, 64, id="header count"),
+        pytest.param({"headers": {"X": "a" * 65_536}}, 400, 65_536, id="header bytes"),
+        pytest.param({"idempotency_key": "é" * 129}, 400, 256, id="key"),
+        pytest.param({"lane": "é" * 129}, 400, 256, id="lane"),
+    ],
+)
+def test_a_refusal_names_the_limit(api, paused_queue, hook, fields, status, limit):
+    body = json.dumps({"url": hook.url} | fields).encode()
+    body = re.sub(rb'"(\d+) levels"', lambda found: hostile.nested(int(found[1])), body)
+
+    message = api.post(TASKS.format(queue=paused_queue), body).expect(status)["error"]["message"]
+
+    assert re.search(rf"\b{limit}\b", message), message

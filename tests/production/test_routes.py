@@ -1,0 +1,67 @@
+"""Walks the route table. Who may call what is worked out here from the manual's rules, not from the table."""
+
+import http.client
+import re
+from contextlib import closing
+
+import pytest
+
+from workly.api.routes import ROUTES
+
+# The same code decides on both databases, and `dev` takes no key.
+pytestmark = pytest.mark.parametrize("mode", ["serve"])
+
+CALLS = [
+    *((route.method, re.sub(r"\{\w+\}", "absent", route.path)) for route in ROUTES),
+    ("GET", "/metrics"),
+    ("POST", "/mcp"),
+]
+
+
+def may(role, method, path):
+    if role == "admin" or path == "/v1/whoami":
+        return True
+    if role == "enqueue":
+        return method == "POST" and path.endswith(("/tasks", "/tasks:batch", "/groups", "/close"))
+    return path == "/mcp" or (method == "GET" and not path.endswith(("/delivery", "/secret", "/api-keys")))
+
+
+def status_of(api, key, method, path):
+    """Only the head is read, since /v1/events never ends. No body is sent, so that nothing is made."""
+    with closing(http.client.HTTPConnection(*api.address, timeout=30)) as connection:
+        connection.request(method, path, headers={"Authorization": f"Bearer {key}"} if key else {})
+        return connection.getresponse().status
+
+
+@pytest.mark.parametrize("key", [None, "wrong"])
+def test_every_route_refuses_a_missing_or_wrong_key(api, key):
+    calls = [*CALLS, ("GET", "/v1/no-such-route"), ("HEAD", "/v1/queues"), ("GET", "/mcp")]
+
+    assert {call: status_of(api, key, *call) for call in calls} == dict.fromkeys(calls, 401)
+
+
+@pytest.mark.parametrize("role", ["admin", "enqueue", "read"])
+def test_every_route_refuses_the_roles_that_may_not_use_it_and_no_others(api, with_role, role):
+    key = with_role(role).key
+
+    statuses = {call: status_of(api, key, *call) for call in CALLS}
+
+    assert [call for call in CALLS if statuses[call] == 403] == [
+        call for call in CALLS if not may(role, *call)
+    ]
+    assert set(statuses.values()) <= {200, 400, 403, 404}
+
+
+@pytest.mark.parametrize("path", ["/healthz", "/readyz", "/", "/queues/emails"])
+def test_probes_and_the_dashboard_s_page_need_no_key(api, path):
+    assert status_of(api, None, "GET", path) == 200
+
+
+@pytest.mark.parametrize(
+    "path", ["//v1/queues", "/x/../v1/queues", "/%76%31/queues", "/V1/queues", "/metrics/"]
+)
+def test_another_spelling_of_a_path_gives_no_data(server, queue, path):
+    with closing(http.client.HTTPConnection(*server.api.address, timeout=30)) as connection:
+        connection.request("GET", path)
+
+        assert queue.encode() not in connection.getresponse().read()

@@ -1,0 +1,120 @@
+"""URLs as hosting providers hand them out, against a Postgres that wants TLS and a password."""
+
+import shutil
+from urllib.parse import quote
+
+import pytest
+import trustme
+
+from tests.harness import Postgres, Redis
+from workly.domain.errors import StartupError, Unavailable
+from workly.store.connection import open_database
+
+PASSWORD = "hunter#2@/%:?[x]"
+LOGIN = f"app:{quote(PASSWORD, safe='')}"
+
+
+@pytest.fixture(scope="module")
+def hosted():
+    authority = trustme.CA()
+    database = Postgres(fsync="off", ssl="on")
+    files = {name: database.folder / name for name in ("ssl_cert_file", "ssl_key_file", "hba_file")}
+    certificate = authority.issue_cert("127.0.0.1")
+    certificate.cert_chain_pems[0].write_to_path(files["ssl_cert_file"])
+    certificate.private_key_pem.write_to_path(files["ssl_key_file"])
+    files["hba_file"].write_text("host all postgres all trust\nhostssl all all all scram-sha-256\n")
+    files["ssl_key_file"].chmod(0o600)
+    if user := database.spawn_options().get("user"):
+        shutil.chown(files["ssl_key_file"], user)
+    database.settings |= files
+    database.authority = database.folder / "authority.pem"
+    authority.cert_pem.write_to_path(database.authority)
+    with database:
+        database.sql(f"CREATE ROLE app LOGIN PASSWORD '{PASSWORD}'")
+        database.sql("CREATE DATABASE app OWNER app")
+        database.host = f"127.0.0.1:{database.port}"
+        yield database
+
+
+async def ask(url, query):
+    database = open_database(url)
+    try:
+        [(answer,)] = await database.fetch(query)
+        return answer
+    finally:
+        await database.close()
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "postgres://{login}@{host}/app",
+        "postgresql://{login}@{host}/app?sslmode=require&channel_binding=require",
+        "postgresql://{login}@{host}/app?pgbouncer=true&connection_limit=1&schema=public",
+        "postgres://{login}@{host}/app?sslmode=require&supa=base-pooler.x",
+        "postgres://{login}@{host}/app?ssl=true",
+        "postgres://{login}@{host}/app?pool_max_conns=20&connect_timeout=10",
+        "postgres://{login}@{host}/app?sslmode=verify-full&sslrootcert={authority}",
+        "postgres://{login}@{host}/app?options=-c%20lock_timeout%3D5s",
+        "postgres://{login}@{host},{host}/app?target_session_attrs=read-write",
+        "postgresql+asyncpg://{login}@{host}/app",
+        "postgres://{host}/app?user=app&password={password}",
+        "postgres://{login}@/app?host=127.0.0.1&port={port}",
+    ],
+)
+async def test_a_provider_s_url_connects(hosted, template):
+    password = LOGIN.partition(":")[2]
+    url = template.format(login=LOGIN, password=password, **vars(hosted))
+
+    assert await ask(url, "SELECT current_user || ' in ' || current_database()") == "app in app"
+
+
+async def test_a_certificate_is_verified_when_the_url_asks_for_it(hosted, monkeypatch):
+    url = f"postgres://{LOGIN}@{hosted.host}/app?sslmode=verify-full&sslrootcert=system"
+
+    with pytest.raises(Unavailable, match="certificate verify failed"):
+        await ask(url, "SELECT 1")
+    monkeypatch.setenv("SSL_CERT_FILE", str(hosted.authority))
+    assert await ask(url, "SELECT 1") == 1
+
+
+@pytest.mark.parametrize("password", ["hunter#2", "hunter/2", "hunter?2", "hunter[2]", "1/hunter", PASSWORD])
+def test_a_raw_password_that_breaks_the_url_is_explained_and_not_shown(password):
+    with pytest.raises(StartupError, match="percent-encode") as refusal:
+        open_database(f"postgres://app:{password}@127.0.0.1/app")
+
+    assert "hunter" not in str(refusal.value)
+
+
+def test_serve_runs_on_odd_passwords_and_logs_neither(hosted, run, start_server, hook):
+    redis = run(Redis("--user", "app", "on", f">{PASSWORD}", "~*", "&*", "+@all"))
+    server = start_server(
+        "serve",
+        WORKLY_DATABASE_URL=f"postgresql://{LOGIN}@{hosted.host}/app?sslmode=require&channel_binding=require",
+        WORKLY_REDIS_URL=f"redis://{LOGIN}@127.0.0.1:{redis.port}",
+        WORKLY_LOG_LEVEL="debug",
+    )
+
+    server.api.deliver("emails", hook.url)
+
+    assert server.stop() == 0
+    assert "hunter" not in server.log()
+
+
+@pytest.mark.parametrize(
+    ("rest", "reason"),
+    [
+        ("app:hunter3@{host}/app", "password authentication failed"),
+        ("{login}@{host}/absent", "does not exist"),
+        ("{login}@{host}/postgres", "permission denied"),
+        ("{login}@{host}/app?sslmode=sometimes", "sslmode"),
+        ("{login}@{host}/app?sslmode=verify-full&sslrootcert=absent.pem", "No such file"),
+    ],
+)
+def test_a_database_that_refuses_is_explained_in_one_line(hosted, refusal, rest, reason):
+    url = f"postgres://{rest.format(login=LOGIN, host=hosted.host)}"
+
+    line = refusal("migrate", WORKLY_DATABASE_URL=url)
+
+    assert reason in line
+    assert "hunter" not in line
