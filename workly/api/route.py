@@ -25,7 +25,7 @@ class Route:
         self.parameters = frozenset(inspect.signature(operation).parameters)
         self.query: Any = hints.get("query")
         self.body: Any = hints.get("body")
-        # An operation that returns `Made` is answered 201 if it created something, and one that returns None, 204.
+        # `Made` is answered with 201 if something was created, and None with 204.
         self.may_create = get_origin(hints["return"]) is Made
         self.reply: Any = get_args(hints["return"])[0] if self.may_create else hints["return"]
 

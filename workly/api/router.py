@@ -11,7 +11,7 @@ from workly.domain.errors import Invalid, NotFound
 from workly.wire.decoding import convert
 
 _PATTERNS = [(route, re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.path))) for route in ROUTES]
-# Stands for a part of a path that is not text. No name or id can hold it, so each is refused in its usual way.
+# Stands for a part of a path that is not text. No name or id holds it, so each is refused as usual.
 _NOT_TEXT = "\x1a"
 
 

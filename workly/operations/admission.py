@@ -57,7 +57,7 @@ def bind(item: Item, queue: Queue) -> Draft:
 
 
 async def admit(change: Change, orders: list[Order]) -> list[list[Accepted | None] | Exception]:
-    """For each order its results, or why it is refused. None means that a key was taken meanwhile: ask again."""
+    """For each order its results, or why it is refused. None is a key taken meanwhile: ask again."""
     queues = {name: await change.hold_queue_named(name) for name in sorted({order.queue for order in orders})}
     await change.lock_groups(item.task.group_id for order in orders for item in order.items)
 

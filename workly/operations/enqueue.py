@@ -1,7 +1,8 @@
 """Accepting tasks.
 
 Most need only one statement, shared with whoever else is enqueuing. Any that this cannot settle go on to
-`admission`, which takes a transaction: a group, a debounce key, an ordered or unknown queue, a key that matched.
+`admission`, which takes a transaction: a group, a debounce key, an ordered or unknown queue, or an
+idempotency key that matched.
 """
 
 from collections import defaultdict

@@ -26,7 +26,7 @@ _SHOWN_RESPONSE_BYTES = 500
 
 
 class _LargeCounts:
-    """Keeps for a moment what was costly to count, so that open dashboards do not count it again and again."""
+    """Keeps for a moment what was costly to count, so that open dashboards do not keep counting it."""
 
     def __init__(self, context: Context) -> None:
         self._kept: dict[Hashable, tuple[float, Any]] = {}

@@ -1,4 +1,4 @@
-"""What a process does by itself. Each service has steps that return how long to rest, and `loop` repeats them.
+"""What a process does by itself. A service's steps return how long to rest, and `loop` repeats them.
 
 dispatcher    claims tasks, starts their attempts and sends them
 recorder      writes the results, and ends the leases

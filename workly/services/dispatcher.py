@@ -91,7 +91,7 @@ class Dispatcher:
         )
 
     async def _sort_large(self, refused: list[str], largest: int) -> tuple[list[str], list[str]]:
-        """Of those that were too large for an even share of memory: which fit all the same, and which wait."""
+        """Of those too large for an even share of memory: which fit all the same, and which wait."""
         fitting, waiting, used = list[str](), list[str](), self._bytes_in_flight
         for task in await tasks.by_id(self._context.db, refused):
             if task.size > largest and task.is_waiting:

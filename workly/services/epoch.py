@@ -109,7 +109,8 @@ class EpochKeeper:
         if trouble and trouble != self._troubles.get(part):
             log.warning("%s", trouble)
             self._troubles[part] = trouble
-        elif not trouble and self._troubles.pop(part, None):
+        elif not trouble and part in self._troubles:
+            del self._troubles[part]
             log.info("%s is in use again", "Redis" if part == "redis" else "The database")
 
     async def hand_over(self) -> None:

@@ -1,7 +1,7 @@
 """The leases that this process holds, and what it has yet to hand back.
 
-A lease is *sending*, and holds a slot, until its response ends; then it is *recording* until Redis agrees with
-its task's row. One that is abandoned lapses, and a reaper finishes the work.
+A lease is *sending*, and holds a slot, until its response ends; then it is *recording* until Redis agrees
+with its task's row. One that is abandoned lapses, and a reaper finishes the work.
 """
 
 import asyncio

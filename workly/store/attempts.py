@@ -58,7 +58,9 @@ _RECORD = Statement(
                 state = CASE WHEN tasks.finished_at IS NULL THEN next_state ELSE state END,
                 run_at = COALESCE(CASE WHEN tasks.finished_at IS NULL THEN retry_at END, run_at),
                 position = CASE WHEN tasks.finished_at IS NULL AND retry_at IS NOT NULL THEN position END,
-                finished_at = COALESCE(tasks.finished_at, CASE WHEN retry_at IS NULL THEN batch.finished_at END),
+                finished_at = COALESCE(
+                    tasks.finished_at, CASE WHEN retry_at IS NULL THEN batch.finished_at END
+                ),
                 spent = CASE WHEN outcome = 'lost' THEN spent ELSE spent + 1 END,
                 lost_streak = CASE WHEN outcome = 'lost' THEN lost_streak + 1 ELSE 0 END,
                 last_status = status, last_outcome = outcome, last_error = error,

@@ -64,7 +64,8 @@ async def lane_counts(
 
 async def running(sql: Sql, queue_ids: list[int]) -> Counter[Place]:
     query = f"""SELECT queue_id, lane, count(*) FROM tasks
-                WHERE {RUNNING} AND finished_at IS NULL AND queue_id + 0 = ANY(:ids) GROUP BY queue_id + 0, 1, 2"""
+                WHERE {RUNNING} AND finished_at IS NULL AND queue_id + 0 = ANY(:ids)
+                GROUP BY queue_id + 0, 1, 2"""
     return Counter({(id, lane): count for id, lane, count in await sql.fetch(query, ids=queue_ids)})
 
 

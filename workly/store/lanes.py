@@ -31,7 +31,8 @@ _TAILS = Statement(
 )
 _RELEASE_HEADS = Statement(
     f"""UPDATE tasks SET behind = FALSE
-        WHERE id = ANY(ARRAY(SELECT (SELECT id {_IN_LINE} LIMIT 1) FROM batch)) AND behind RETURNING {ENTRY}""",
+        WHERE id = ANY(ARRAY(SELECT (SELECT id {_IN_LINE} LIMIT 1) FROM batch)) AND behind
+        RETURNING {ENTRY}""",
     batch=_PLACES,
 )
 
@@ -54,7 +55,8 @@ async def gates_at(sql: Sql, places: Collection[Place]) -> dict[Place, Gate]:
 
 
 async def gates_after(sql: Sql, after: Place, limit: int) -> list[Gate]:
-    query = f"SELECT {_GATE} FROM gates WHERE (queue_id, lane) > (:id, :lane) ORDER BY queue_id, lane LIMIT :limit"
+    query = f"""SELECT {_GATE} FROM gates WHERE (queue_id, lane) > (:id, :lane)
+                ORDER BY queue_id, lane LIMIT :limit"""
     return _gates(await sql.fetch(query, id=after[0], lane=after[1], limit=limit))
 
 
@@ -99,7 +101,8 @@ async def release_heads(sql: Sql, locked: Collection[Place]) -> list[Entry]:
 _BUSY_LANES = """
     WITH RECURSIVE busy (name) AS (
         SELECT (SELECT lane {next} AND lane > :after ORDER BY lane LIMIT 1)
-        UNION ALL SELECT (SELECT lane {next} AND lane > name ORDER BY lane LIMIT 1) FROM busy WHERE name IS NOT NULL
+        UNION ALL SELECT (SELECT lane {next} AND lane > name ORDER BY lane LIMIT 1)
+        FROM busy WHERE name IS NOT NULL
     )""".format(next="FROM tasks WHERE queue_id = :queue_id AND state = 'pending' AND lane <> ''")
 
 
@@ -109,8 +112,8 @@ async def busy_names(sql: Sql, queue_id: int, after: str, limit: int) -> list[st
 
 
 async def gated_names(sql: Sql, queue_id: int, after: str, limit: int) -> list[str]:
-    query = f"""SELECT lane FROM gates WHERE queue_id = :queue_id AND lane > :after AND lane <> '{WHOLE_QUEUE}'
-                AND forget_at IS NULL ORDER BY lane LIMIT :limit"""
+    query = f"""SELECT lane FROM gates WHERE queue_id = :queue_id AND lane > :after
+                AND lane <> '{WHOLE_QUEUE}' AND forget_at IS NULL ORDER BY lane LIMIT :limit"""
     return [name for (name,) in await sql.fetch(query, queue_id=queue_id, after=after, limit=limit)]
 
 

@@ -28,7 +28,8 @@ _CONDITIONS = {
     "created_before": "created_at < :created_before",
     "unexpired_at": "(expires_at IS NULL OR expires_at >= :unexpired_at)",
     # It was neither made, nor ended, nor replayed after this time, and had no attempt in flight at it.
-    "as_of": """created_at <= :as_of AND COALESCE(finished_at, 0) <= :as_of AND COALESCE(retried_at, 0) <= :as_of
+    "as_of": """created_at <= :as_of AND COALESCE(finished_at, 0) <= :as_of
+                AND COALESCE(retried_at, 0) <= :as_of
                 AND (attempt_started_at <= :as_of AND last_attempt_at > :as_of) IS NOT TRUE""",
 }
 
@@ -103,8 +104,10 @@ async def tasks_page(
             def parts(queue: str, selected: str) -> list[str]:
                 # A range, where an equality would let the planner walk the primary key instead.
                 return [
-                    f"""SELECT {selected} FROM tasks WHERE queue_id = {queue} AND state BETWEEN '{state}' AND '{state}'
-                        AND {" AND ".join(which.conditions + bounds)} ORDER BY state {direction}, id {direction}"""
+                    f"""SELECT {selected} FROM tasks
+                        WHERE queue_id = {queue} AND state BETWEEN '{state}' AND '{state}'
+                            AND {" AND ".join(which.conditions + bounds)}
+                        ORDER BY state {direction}, id {direction}"""
                     for state in ([which.state] if which.state else _STORED_STATES)
                 ]
 

@@ -29,7 +29,8 @@ async def erase_tasks(sql: Sql, locked_ids: Collection[str], now: int) -> None:
 async def queues_with_old_tasks(sql: Sql, kind: Kind, state: str, before: int) -> list[int]:
     query = """
         SELECT id FROM queues WHERE kind = :kind AND deleted_at IS NULL AND (
-            SELECT finished_at FROM tasks WHERE queue_id = queues.id AND state = :state AND finished_at IS NOT NULL
+            SELECT finished_at FROM tasks
+            WHERE queue_id = queues.id AND state = :state AND finished_at IS NOT NULL
             ORDER BY finished_at LIMIT 1
         ) < :before"""
     return [id for (id,) in await sql.fetch(query, kind=kind, state=state, before=before)]

@@ -30,8 +30,10 @@ _NOTE = Statement(
     batch={"queue_id": "bigint", "old_state": "text", "new_state": "text", "tasks": "bigint"},
 )
 _FINEST = SCALES["1h"].width_ms
-_SUMMED = f"""SELECT queue_id, happened_at / {_FINEST} * {_FINEST} AS bucket, old_state, new_state, duration_bin,
-              sum(tasks)::bigint FROM {{}} GROUP BY queue_id, bucket, old_state, new_state, duration_bin"""
+_SUMMED = f"""
+    SELECT queue_id, happened_at / {_FINEST} * {_FINEST} AS bucket, old_state, new_state, duration_bin,
+        sum(tasks)::bigint
+    FROM {{}} GROUP BY queue_id, bucket, old_state, new_state, duration_bin"""
 _TAKE = Statement(_SUMMED.format("taken"), steps={"taken": "DELETE FROM transitions RETURNING *"})
 _ADD = Statement(
     """INSERT INTO rollups SELECT * FROM batch WHERE TRUE

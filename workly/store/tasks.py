@@ -1,7 +1,7 @@
 """Reading and changing tasks that are known by id or by key.
 
-Indexes on waiting tasks are partial on `state = 'pending'`. A query that goes by id says `finished_at IS NULL`
-instead, which means the same but cannot tempt the planner onto one of them.
+Indexes on waiting tasks are partial on `state = 'pending'`. A query that goes by id says
+`finished_at IS NULL` instead, which means the same but cannot tempt the planner onto one of them.
 """
 
 from collections.abc import Iterable, Sequence
