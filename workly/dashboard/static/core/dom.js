@@ -86,7 +86,10 @@ function patchElement(element, description, mounted) {
 function setProp(element, name, value) {
   if (name === "style") {
     for (const property in value) element.style.setProperty(property, value[property]);
-  } else if (name.startsWith("on") || LIVE_PROPERTIES.has(name)) {
+  } else if (name.startsWith("on")) {
+    // The result is dropped: a handler that happened to return false would cancel the event.
+    element[name] = value ? (event) => void value(event) : null;
+  } else if (LIVE_PROPERTIES.has(name)) {
     if (element[name] !== value) element[name] = value ?? null;
   } else if (value == null || (value === false && !name.startsWith("aria-"))) {
     element.removeAttribute(name);
