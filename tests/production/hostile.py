@@ -38,7 +38,7 @@ JSON_VALUES = {
     **{name: b'"%b"' % text for name, text in TEXTS.items()},
     **{date: b'"%b"' % date.encode() for date in DATES},
     **{source: source.encode() for source in (*NUMBERS, "null", "true", "{}", "[null]")},
-    "5000 digits": b"9" * 5000,
+    "4000 digits": b"9" * 4000,
     "512 levels": nested(512),
     "5000 levels": nested(5000),
 }

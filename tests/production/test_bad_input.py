@@ -50,7 +50,7 @@ def accepted(api, method, template, valid, shape=None, **names):
 
 def read_back(api, *paths):
     for path in paths:
-        api.get(path).expect(200)
+        assert api.get(path).status == 200, path
 
 
 def await_sent(api, record):

@@ -1,10 +1,15 @@
 import os
 
 import pytest
+import uvloop
 
 from workly.server.settings import load
 
 REQUIRED = {"WORKLY_DATABASE_URL": "postgres://db/workly", "WORKLY_SIGNING_SECRET": "s" * 32}
+
+
+def pytest_asyncio_loop_factories():
+    return {"uvloop": uvloop.new_event_loop}
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ async def ask(url, query):
         [(answer,)] = await database.fetch(query)
         return answer
     finally:
-        await database.close()
+        await database.aclose()
 
 
 @pytest.mark.parametrize(

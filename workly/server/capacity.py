@@ -14,7 +14,9 @@ log = logging.getLogger(__name__)
 RESERVED_FILES = 2048
 # Each process has database connections of its own, and a default Postgres allows 100 in all.
 MOST_DEFAULT_PROCESSES = 4
+MOST_CLIENTS = 10_000
 
+_FILES_BESIDE_CLIENTS = 512
 # macOS reports no hard limit, yet refuses a soft one above this.
 _FILES_IF_UNLIMITED = 24_576
 
@@ -42,6 +44,12 @@ def in_flight_limit(wanted: int) -> int:
             f"Raise the limit (ulimit -n) to {wanted + RESERVED_FILES}, or lower the setting."
         )
     return min(wanted, room)
+
+
+def client_limit(in_flight: int) -> int:
+    """How many clients a process may have connected, beside that many attempts."""
+    spare = raise_file_limit() - in_flight
+    return min(MOST_CLIENTS, spare - min(_FILES_BESIDE_CLIENTS, spare // 2))
 
 
 def default_processes(cpus: int, *, both_roles: bool) -> int:

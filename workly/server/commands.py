@@ -153,12 +153,12 @@ class _Server:
 
             grace_seconds, listeners = settings.shutdown_timeout.total_seconds(), []
             if role != "dispatcher" or settings.role == "dispatcher":
-                by_port = {self.port: sites.main_site(settings, context, board)}
-                by_port |= (
-                    {self.metrics_port: sites.metrics_site(context, board)} if self.metrics_port else {}
-                )
-                for port, site in by_port.items():
-                    listeners.append(sites.Listener(site, grace_seconds))
+                limits = sites.main_limits(settings, 0 if role == "api" else self.max_in_flight)
+                by_port = {self.port: (sites.main_site(settings, context, board), limits)}
+                if self.metrics_port:
+                    by_port[self.metrics_port] = sites.metrics_site(context, board), sites.METRICS_LIMITS
+                for port, (site, limits) in by_port.items():
+                    listeners.append(sites.Listener(site, limits, grace_seconds))
                     await listeners[-1].start(port.listen(shared=is_child))
 
             _calm_the_garbage_collector()

@@ -4,18 +4,21 @@ import socket
 
 from aiohttp import web
 
+from workly.api import openapi
 from workly.api.echo import echo
 from workly.api.guards import is_loopback
 from workly.api.replies import json_response
 from workly.api.site import Page, Site
 from workly.dashboard import Dashboard
+from workly.mcp.endpoint import McpEndpoint
 from workly.metrics import CONTENT_TYPE, Board
 from workly.operations import monitoring
 from workly.operations.engine.context import Context
+from workly.server.capacity import client_limit
+from workly.server.clients import ClientLimits, LimitedServer
 from workly.server.settings import Settings
 
-# Longer than load balancers keep theirs. It also ends a connection whose request's head never arrives.
-_IDLE_CONNECTION_SECONDS = 75
+METRICS_LIMITS = ClientLimits(connections=16, held_bytes=128 << 20)
 
 
 def main_site(settings: Settings, context: Context, board: Board) -> Site:
@@ -29,19 +32,42 @@ def main_site(settings: Settings, context: Context, board: Board) -> Site:
     async def dev_echo(request: web.BaseRequest) -> web.Response:
         return await echo(request, await site.read_body(request), settings.signing_secret)
 
+    async def api_description(request: web.BaseRequest) -> web.Response:
+        return json_response(openapi.document(site.base_path))
+
     if settings.metrics_port is None:
         site.pages["/metrics"] = guarded_metrics
     if settings.role != "dispatcher":
         site.fallback = Dashboard(site.base_path).respond
+        site.pages["/openapi.json"] = api_description
+        if settings.mcp != "off":
+            site.pages["/mcp"] = _mcp(site, context, read_only=settings.mcp == "read-only")
     if settings.dev:
         site.pages["/_dev/echo"] = dev_echo
     return site
+
+
+def main_limits(settings: Settings, in_flight: int) -> ClientLimits:
+    # JSON can spell one byte of a body in six, and the largest reply must fit.
+    return ClientLimits(client_limit(in_flight), held_bytes=(128 << 20) + 6 * settings.max_payload_bytes)
 
 
 def metrics_site(context: Context, board: Board) -> Site:
     site = Site(context)
     site.pages["/metrics"] = lambda request: _metrics(context, board)
     return site
+
+
+def _mcp(site: Site, context: Context, *, read_only: bool) -> Page:
+    endpoint = McpEndpoint(context, lambda: site.is_stopping, read_only=read_only)
+
+    async def page(request: web.BaseRequest) -> web.Response:
+        caller = await site.identify(request)
+        caller.require_role("read")
+        site.guards.check_origin(request)  # The protocol asks for this even where there is a key.
+        return await endpoint.respond(request, caller, await site.read_body(request))
+
+    return page
 
 
 def _probes(context: Context) -> dict[str, Page]:
@@ -61,11 +87,9 @@ async def _metrics(context: Context, board: Board) -> web.Response:
 
 
 class Listener:
-    def __init__(self, site: Site, grace_seconds: float) -> None:
+    def __init__(self, site: Site, limits: ClientLimits, grace_seconds: float) -> None:
         self._site = site
-        server = web.Server(
-            site.handle, access_log=None, auto_decompress=False, keepalive_timeout=_IDLE_CONNECTION_SECONDS
-        )
+        server = LimitedServer(site.handle, limits)
         # aiohttp waits twice its timeout.
         self._runner = web.ServerRunner(server, shutdown_timeout=max(grace_seconds, 1) / 2)
 

@@ -1,0 +1,93 @@
+"""The HTTP server, with limits on the sockets and memory that its clients can hold.
+
+aiohttp has neither: it accepts until no file is left, and keeps an unread reply for ever. Past a limit
+an old or greedy connection is dropped, because refusing new ones would let a few slow clients shut out all.
+"""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple, cast
+
+from aiohttp import web
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
+# Longer than load balancers keep theirs. It also ends a connection whose request's head never arrives.
+IDLE_SECONDS = 75
+_SWEEP_SECONDS = 0.25
+_WARNING_GAP_SECONDS = 60
+
+
+class ClientLimits(NamedTuple):
+    connections: int
+    held_bytes: int  # Of unanswered requests and unread replies, over all connections.
+
+
+class _Connection(web.RequestHandler):
+    unanswered_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        self.unanswered_bytes += len(data)
+        super().data_received(data)
+
+
+class LimitedServer(web.Server):
+    def __init__(self, handler: Handler, limits: ClientLimits) -> None:
+        super().__init__(self._answer)
+        self._handler, self._limits = handler, limits
+        # By when each last began a request, or else connected.
+        self._open: OrderedDict[_Connection, asyncio.Transport] = OrderedDict()
+        self._sweeping = False
+        self._warn_at = 0.0
+
+    def __call__(self) -> web.RequestHandler:
+        return _Connection(
+            self,
+            loop=self._loop,
+            access_log=None,  # type: ignore[arg-type]
+            auto_decompress=False,
+            keepalive_timeout=IDLE_SECONDS,
+        )
+
+    def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
+        super().connection_made(handler, transport)
+        self._open[cast(_Connection, handler)] = transport
+        if len(self._open) > self._limits.connections:
+            self._drop(next(iter(self._open)), f"more than {self._limits.connections} connections")
+        if not self._sweeping:
+            self._sweep()
+
+    def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
+        super().connection_lost(handler, exc)
+        self._open.pop(cast(_Connection, handler), None)
+
+    async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
+        connection: _Connection = request.protocol  # type: ignore[assignment]
+        if connection in self._open:
+            self._open.move_to_end(connection)
+        try:
+            return await self._handler(request)
+        finally:
+            connection.unanswered_bytes = 0
+
+    def _sweep(self) -> None:
+        held = {one: one.unanswered_bytes + pipe.get_write_buffer_size() for one, pipe in self._open.items()}
+        excess = sum(held.values()) - self._limits.held_bytes
+        if excess > 0:
+            for connection in sorted(held, key=held.__getitem__, reverse=True):
+                self._drop(connection, f"more than {self._limits.held_bytes} bytes held for slow clients")
+                if (excess := excess - held[connection]) <= 0:
+                    break
+        self._sweeping = bool(self._open)
+        if self._sweeping:
+            self._loop.call_later(_SWEEP_SECONDS, self._sweep)
+
+    def _drop(self, connection: _Connection, cause: str) -> None:
+        self._open.pop(connection).abort()
+        if self._loop.time() >= self._warn_at:
+            self._warn_at = self._loop.time() + _WARNING_GAP_SECONDS
+            log.warning("dropping connections", extra={"cause": cause})
