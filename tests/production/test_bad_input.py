@@ -4,13 +4,14 @@ The fields and parameters come from the route table, so a new one is tried witho
 """
 
 import base64
+import itertools
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.harness import MAX_BODY_BYTES, distant_cron, eventually, now, parse_time
+from tests.harness import MAX_BODY_BYTES, Mcp, distant_cron, eventually, now, parse_time
 from tests.production import hostile
 from workly.api.routes import ROUTES
 
@@ -221,6 +222,27 @@ def test_request_headers(api, queue, hook, name):
         if taken(answer, value):
             await_sent(api, answer.json())
         assert api.request("GET", "/_dev/echo", headers={name: value, b"X-\xff": b""}).status < 500
+
+
+def test_every_argument_of_every_mcp_tool(api, paused_queue, hook):
+    """Tools check most arguments with the API's own code, so fewer values are tried here."""
+    valid = {
+        "queue": paused_queue,
+        "schedule": api.create_schedule(hook.url),
+        "id": "absent",
+        "url": hook.url,
+    }
+    sources = [hostile.JSON_VALUES[name] for name in ("NUL", "a lone surrogate", "9223372036854775808")]
+
+    for tool in Mcp(api).rpc("tools/list")["result"]["tools"]:
+        required = {name: valid[name] for name in tool["inputSchema"].get("required", [])}
+        for name, source in itertools.product(tool["inputSchema"]["properties"], sources):
+            params = {"name": tool["name"], "arguments": required | {name: "<hole>"}}
+            call = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).encode()
+
+            reply = api.post("/mcp", call.replace(b'"<hole>"', source)).expect(200)
+
+            assert not reply["result"]["content"][0]["text"].startswith("internal"), (params, source)
 
 
 def test_bad_requests_do_not_fail_the_good_ones_that_arrive_with_them(api, paused_queue, hook):

@@ -52,8 +52,8 @@ def test_every_route_refuses_the_roles_that_may_not_use_it_and_no_others(api, wi
     assert set(statuses.values()) <= {200, 400, 403, 404}
 
 
-@pytest.mark.parametrize("path", ["/healthz", "/readyz", "/", "/queues/emails"])
-def test_probes_and_the_dashboard_s_page_need_no_key(api, path):
+@pytest.mark.parametrize("path", ["/healthz", "/readyz", "/openapi.json", "/", "/queues/emails"])
+def test_what_holds_no_data_needs_no_key(api, path):
     assert status_of(api, None, "GET", path) == 200
 
 

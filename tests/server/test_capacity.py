@@ -80,5 +80,6 @@ def test_the_file_limit_is_raised_and_then_obeyed(monkeypatch, caplog, limits, s
     monkeypatch.setattr(resource, "setrlimit", lambda _, new: history.append(new))
 
     assert capacity.in_flight_limit(10_000) == in_flight
+    assert 0 < capacity.client_limit(in_flight) < soft_after - in_flight
     assert history[-1] == (soft_after, limits[1])
     assert (f"WORKLY_MAX_IN_FLIGHT from 10000 to {in_flight}" in caplog.text) == (in_flight < 10_000)
