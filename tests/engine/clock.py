@@ -1,0 +1,39 @@
+"""A time that passes only when a test says so, for the server's code and for its scripts."""
+
+import functools
+import sys
+import time
+
+from workly.broker import scripts
+
+_START_MS = 1_900_000_000_000
+_CLOCKED = ("workly.domain", "workly.broker", "workly.operations", "workly.services")
+_REWRITES = {
+    'redis.call("TIME")': "{ 0, table.remove(ARGV) }",
+    # Redis would expire a bucket by its own clock. One that lingers reads as full all the same.
+    '"PX", full_in_ms + 1': '"PX", 3600000',
+}
+
+
+class Clock:
+    """Stands in for the `time` module. Sockets and the event loop keep the real time."""
+
+    def __init__(self, monkeypatch):
+        self.now_ms = _START_MS
+        for name, module in list(sys.modules.items()):
+            if name.startswith(_CLOCKED) and getattr(module, "time", None) is time:
+                monkeypatch.setattr(module, "time", self)
+
+    def time(self):
+        return (self.now_ms + 0.5) / 1000  # The middle of the millisecond is safe from rounding.
+
+    monotonic = time
+
+
+@functools.cache
+def clocked(name):
+    """The script, changed to take the time in microseconds as its last argument."""
+    source = scripts.load(name).source
+    for old, new in _REWRITES.items():
+        source = source.replace(old, new)
+    return scripts.Script(source, scripts.sha_of(source))

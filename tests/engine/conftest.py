@@ -1,0 +1,20 @@
+import pytest
+
+from tests.broker.conftest import shared_redis
+from tests.engine.world import World
+from tests.store.conftest import db, dialect, migrated_url, reused_database_url, sqlite_template
+from workly.broker.connection import connect, embedded_client, redis_address
+
+__all__ = ["db", "dialect", "migrated_url", "reused_database_url", "shared_redis", "sqlite_template"]
+
+
+@pytest.fixture
+async def world(db, request, monkeypatch):
+    """On SQLite, the one process of `dev` on fakeredis. On Postgres, three of `serve` on a real Redis."""
+    if db.is_private:
+        redis = embedded_client()
+    else:
+        redis = connect(redis_address(request.getfixturevalue("shared_redis").url))
+    async with World(db, redis, monkeypatch) as world:
+        yield world
+    await redis.aclose()

@@ -1,0 +1,173 @@
+"""The processes of one installation, in this one, on a real database and broker and with real deliveries.
+
+Nothing happens by itself. A test runs the steps in the order that it wants, stops them half way, and
+breaks things in between.
+"""
+
+import json
+
+import msgspec
+from redis.client import NEVER_DECODE
+
+from tests.engine.clock import Clock
+from tests.engine.node import Node
+from tests.engine.receiver import Receiver
+from workly.broker.broker import Demand
+from workly.domain.access import ADMIN
+from workly.domain.queues import QueueSettings
+from workly.operations import enqueue, queues
+from workly.operations.engine.context import Policy
+from workly.services import recorder
+from workly.store import attempts, installation, tasks
+from workly.wire.tasks import NewTask
+
+TICK_MS = 2000
+RELAYING = ("send_offers", "send_notes", "clear_heard")
+CHORES = ("lead", "rebuild", "replay_outbox", "expire", "purge_deleted_queues", "tidy")
+# The HTTP client's clock is the real one, and must not end a request that a test is keeping.
+_PATIENT = {"timeout_seconds": 1800, "min_backoff_seconds": 0, "max_backoff_seconds": 0}
+
+
+def settings(**fields):
+    return msgspec.convert(_PATIENT | fields, QueueSettings)
+
+
+class World:
+    """`api` takes requests and `one` dispatches. On Postgres they differ, and there is an `other` too."""
+
+    def __init__(self, db, redis, monkeypatch):
+        self.db, self.redis, self.clock, self.receiver = db, redis, Clock(monkeypatch), Receiver()
+        self.policy = Policy(1 << 20, True, 0, 0, 0, None, None)
+        self.max_in_flight = 10_000
+        self.down = set()  # Of DATABASE and BROKER.
+        self.redis_starts = 1
+        self.watcher = None
+        monkeypatch.setattr(recorder, "_LINGER_SECONDS", 0)
+
+    async def __aenter__(self):
+        await self.receiver.start()
+        await self.redis.flushall()
+        self.installation = (await installation.read(self.db)).id
+        roles = [True] if self.db.is_private else [True, True, False]
+        self.nodes = [Node(self, dispatches=dispatches) for dispatches in roles]
+        await self.everyone("keep")
+        await self.one.step("rebuild")
+        return self
+
+    async def __aexit__(self, *exception):
+        for node in self.nodes:
+            node.kill()
+        await self.receiver.close()
+
+    one = property(lambda self: self.nodes[0])
+    other = property(lambda self: self.nodes[1])
+    api = property(lambda self: self.nodes[-1])
+
+    @property
+    def stopped_runs(self):
+        return [run for node in self.nodes for run in node.stopped_runs]
+
+    async def progressed(self, run):
+        for delivery in self.receiver.waiting:
+            await delivery.arrived.wait()
+        if self.watcher:
+            await self.watcher(run)
+
+    # Time and work
+
+    async def everyone(self, *names, but=()):
+        for name in names:
+            for node in self.nodes:
+                if name in node.steps and node not in but:
+                    await node.step(name)
+
+    async def wait(self, ms, frozen=()):
+        """Let time pass, in which all but the frozen keep their epoch and their leases, and reap."""
+        for node in self.nodes:
+            if node in frozen:
+                node.lapses += 1
+            elif node.dispatches:
+                leases = node.steps["renew"].__self__
+                await node.begin("hand_back", lambda leases=leases: leases.claim(Demand(0, 0, 0)))
+        for _ in range(-(-ms // TICK_MS)):
+            self.clock.now_ms += TICK_MS
+            await self.everyone("keep", "renew", "reap", but=frozen)
+
+    async def work(self, status=200):
+        """Deliver what is due, with no recovery and no passing of time, until nothing more is sent."""
+        while True:
+            await self.everyone("record", *RELAYING, "dispatch")
+            if not self.receiver.waiting:
+                return
+            for delivery in self.receiver.waiting:
+                await delivery.answer(status)
+
+    async def drain(self, within_ms=60_000):
+        """Run every service but the hourly audit, until every task has ended and the outbox is empty."""
+        for run in self.stopped_runs:
+            await run.go()
+        deadline = self.clock.now_ms + within_ms
+        while True:
+            await self.everyone(*CHORES)
+            await self.work()
+            left = await self.column(
+                """SELECT id FROM tasks WHERE finished_at IS NULL OR token IS NOT NULL
+                   UNION ALL SELECT 'a note' FROM outbox
+                   UNION ALL SELECT 'a deleted queue' FROM queues WHERE deleted_at IS NOT NULL"""
+            )
+            if not left:
+                return
+            assert self.clock.now_ms < deadline, f"stranded: {left}"
+            await self.wait(2 * TICK_MS)
+
+    # Faults
+
+    async def crash(self, node):
+        """Kill a process and start another in its place. An embedded broker dies with its process."""
+        node.kill()
+        if self.db.is_private:
+            await self.redis.flushall()
+        fresh = self.nodes[self.nodes.index(node)] = Node(self, dispatches=node.dispatches)
+        await fresh.step("keep")
+
+    async def snapshot(self):
+        dump = self.redis.execute_command
+        return {key: await dump("DUMP", key, **{NEVER_DECODE: True}) for key in await self.redis.keys()}
+
+    async def restart_redis(self, snapshot=None):
+        await self.redis.flushall()
+        self.redis_starts += 1
+        for key, value in (snapshot or {}).items():
+            await self.redis.restore(key, 0, value)
+
+    # Short ways to ask and to look
+
+    async def put_queue(self, name="q", **fields):
+        await self.api.call(queues.put_queue, name, settings(**fields))
+
+    def new_task(self, **fields):
+        return msgspec.json.decode(json.dumps({"url": self.receiver.url, **fields}), type=NewTask)
+
+    async def enqueue(self, queue="q", *, offer=True, **fields):
+        made = await self.api.call(enqueue.enqueue, ADMIN, queue, self.new_task(**fields))
+        if offer:
+            await self.api.do(*RELAYING)
+        return made.reply.id
+
+    async def column(self, query):
+        return [row[0] for row in await self.db.fetch(query)]
+
+    async def task(self, task_id):
+        return (await tasks.by_id(self.db, [task_id]))[0]
+
+    async def outcomes(self, task_id):
+        return [attempt.outcome for attempt in await attempts.of_task(self.db, task_id)]
+
+    @property
+    def sent(self):
+        return [delivery.task_id for delivery in self.receiver.deliveries]
+
+    async def keys(self):
+        """The present epoch's keys without their prefix, but for the marker and the queues' settings."""
+        prefix = self.one.context.link.broker.name_of(f"{(await installation.read(self.db)).epoch}:")
+        return {name.removeprefix(prefix) for name in await self.redis.keys(f"{prefix}*")} - {"queues"}

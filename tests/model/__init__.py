@@ -1,0 +1,1 @@
+"""Random histories of the whole engine, checked against its promises."""

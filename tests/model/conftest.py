@@ -1,0 +1,11 @@
+from tests.engine.conftest import (
+    db,
+    dialect,
+    migrated_url,
+    reused_database_url,
+    shared_redis,
+    sqlite_template,
+    world,
+)
+
+__all__ = ["db", "dialect", "migrated_url", "reused_database_url", "shared_redis", "sqlite_template", "world"]

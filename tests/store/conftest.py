@@ -1,0 +1,60 @@
+import asyncio
+import shutil
+
+import pytest
+
+from workly.store import schema
+from workly.store.connection import open_database
+
+on_postgres = pytest.mark.parametrize("dialect", ["postgres"])
+on_sqlite = pytest.mark.parametrize("dialect", ["sqlite"])
+
+
+def migrated(url):
+    async def migrate():
+        database = open_database(url)
+        await schema.migrate(database)
+        await database.aclose()
+
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        runner.run(migrate())
+    return url
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "workly.sqlite3"
+    migrated(f"sqlite://{path}")
+    return path
+
+
+@pytest.fixture(scope="session")
+def reused_database_url(postgres):
+    return migrated(postgres.create_database())
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def dialect(request):
+    """To choose one: `@on_sqlite` or `@on_postgres`."""
+    return request.param
+
+
+@pytest.fixture
+def migrated_url(dialect, request, tmp_path):
+    if dialect == "postgres":
+        return request.getfixturevalue("reused_database_url")
+    return f"sqlite://{shutil.copy(request.getfixturevalue('sqlite_template'), tmp_path)}"
+
+
+@pytest.fixture
+async def db(migrated_url):
+    """A database with the schema and nothing in it."""
+    database = open_database(migrated_url)
+    if not database.is_private:  # Emptying the last test's is much cheaper than making one.
+        used = await database.table_names() - {schema.VERSION_TABLE, "installation"}
+        await database.fetch(
+            f"""WITH {", ".join(f"no_{table} AS (DELETE FROM {table})" for table in used)}
+                UPDATE installation SET epoch = NULL, broker = NULL, rebuilt = FALSE"""
+        )
+    yield database
+    await database.aclose()
