@@ -13,6 +13,7 @@ from loadtest.traffic import Endpoint
 from loadtest.usage import cpu_seconds, redis_scripts
 
 ALTERNATIONS = 5
+BATCHES = 40  # At any scale: with fewer, the count is lost in what the server does anyway.
 COUNT_STATEMENTS = {"shared_preload_libraries": "pg_stat_statements"}
 
 
@@ -69,7 +70,7 @@ async def plain_queue(rig: Rig) -> None:
             name: await running.enter_async_context(rig.stack(binary, postgres_settings=COUNT_STATEMENTS))
             for name, binary in builds.items()
         }
-        trips = {name: await round_trips_per_batch(stack, rig.size(40)) for name, stack in stacks.items()}
+        trips = {name: await round_trips_per_batch(stack, BATCHES) for name, stack in stacks.items()}
         costs = {name: [] for name in stacks}
         for _ in range(ALTERNATIONS):
             for name, stack in stacks.items():

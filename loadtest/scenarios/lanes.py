@@ -68,6 +68,7 @@ async def many(rig: Rig) -> None:
 
     async with rig.stack() as stack:
         await drain_rate(stack.server, "many", 1, lanes=wide_lanes)
+        await asyncio.sleep(1)  # For that task's lease to end.
         before = redis_entries(stack.redis)
         each = await drain_rate(
             stack.server, "many", count, fields=lambda n: {"lane": f"lane-{n}"}, lanes=wide_lanes

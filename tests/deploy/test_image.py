@@ -31,7 +31,8 @@ def under(root, text):
 
 def run_build_stage(root):
     context = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
-    base_image = clean_environment(PATH=f"{Path(sys.executable).parent}:{os.defpath}")
+    # Compiling every module of every dependency would take longer than all the rest of the test.
+    base_image = clean_environment(PATH=f"{Path(sys.executable).parent}:{os.defpath}", PIP_COMPILE="false")
     for instruction, argument in BUILD:
         match instruction, under(root, argument).split():
             case "WORKDIR", [folder]:
