@@ -64,6 +64,11 @@ def watching_gate(queue: Queue, lane: str) -> str | None:
     return lane if queue.lanes.auto_pause and lane != NO_LANE else None
 
 
+def is_watched(queue: Queue, gate_lane: str) -> bool:
+    """Whether any results count toward this gate."""
+    return bool(queue.settings.auto_pause if gate_lane == WHOLE_QUEUE else queue.lanes.auto_pause)
+
+
 def observe(gate: Gate, queue: Queue, ended: EndedAttempt) -> None:
     """Move a gate on by the result of one attempt."""
     result, now = ended.result, ended.finished_at

@@ -3,7 +3,7 @@
 from typing import Any
 
 from workly.domain.errors import Conflict, Invalid
-from workly.domain.gates import WHOLE_QUEUE, watching_gate
+from workly.domain.gates import WHOLE_QUEUE, is_watched
 from workly.domain.queues import CALLBACKS, Queue, QueueSettings, check_name
 from workly.operations import figures
 from workly.operations.alerts import note_auto_pause
@@ -139,7 +139,7 @@ async def _configure(change: Change, old: Queue, settings: QueueSettings) -> wir
         raise Conflict("lanes.ordered cannot change while the queue has unfinished tasks.")
     if old.auto_pause:  # A gate that nothing watches any more would never open again.
         failing = await lanes.failing_gates(change.sql, old.id)
-        await _reopen(change, old, [place for place in failing if watching_gate(queue, place[1]) != place[1]])
+        await _reopen(change, old, [place for place in failing if not is_watched(queue, place[1])])
     return await _show(change, queue)
 
 
