@@ -9,6 +9,7 @@ import pytest
 
 from tests.conftest import start_workly
 from tests.harness import WORKLY, clean_environment
+from tests.sdk.conftest import no_certificates  # noqa: F401
 from workly.cli import main
 
 

@@ -215,6 +215,14 @@ def test_json_keeps_every_digit_and_escape(cli, paused_queue, hook):
     assert payload in "".join(out.split())
 
 
+@pytest.mark.parametrize("payload", ["9" * 5000, "[" * 512 + "]" * 512], ids=["long", "deep"])
+def test_any_payload_that_the_server_takes_can_be_shown(cli, paused_queue, hook, payload):
+    task = cli(f"tasks enqueue {paused_queue} {hook.url} -d", payload).word
+    assert task in cli(f"tasks ls --queue {paused_queue}").out
+    for words in ("tasks get", "tasks get --json"):
+        assert payload in "".join(cli(words, task).out.split())
+
+
 def test_accents_survive_an_ascii_locale(api, paused_queue, hook):
     locale = {"LC_ALL": "C", "PYTHONUTF8": 0, "PYTHONCOERCECLOCALE": 0}
     arguments = ("tasks", "enqueue", paused_queue, hook.url, "--json", "-d", '"Zoë"')

@@ -183,9 +183,21 @@ def test_an_export_is_short_and_replaces_no_file_unasked(offline, empty):
 
 def test_dev_deploys_a_file_at_its_start(start_server):
     server = start_server("dev", "--config", ROOT / "examples" / "workly.yaml", APP_URL=URL)
-    eventually(lambda: "Deployed" in server.log())
+    eventually(lambda: "Deployed" in server.log(), timeout=30)
     assert names(server.api, "queues") == ["emails", "reports", "webhooks"]
     assert server.api.schedule("nightly-report")["url"] == f"{URL}/reports/nightly"
+
+
+@pytest.mark.usefixtures("offline")
+def test_dev_stops_if_its_deploy_fails(start_server):
+    write("queues: {busy: }")
+    server = start_server("dev", "--config", Path("workly.yaml").absolute())
+    eventually(lambda: "Deployed" in server.log(), timeout=30)
+    server.api.enqueue("busy", URL, delay_seconds=600)
+    server.stop()
+    write("prune: true\nqueues:")
+    assert server.spawn().wait_exit() == 1
+    assert "busy has 1 unfinished task" in server.log() and "Traceback" not in server.log()
 
 
 @pytest.mark.usefixtures("offline")

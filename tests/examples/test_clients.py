@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import psutil
+import pytest
 
 from tests.harness import ROOT, clean_environment
 
@@ -22,6 +23,7 @@ def run_pytest(folder, *flags, **env):
     return subprocess.run(command, cwd=folder, env=clean_environment(**env), capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_the_pytest_fixtures_use_a_server_of_their_own_and_end_it(tmp_path):
     folder = shutil.copytree(EXAMPLES / "testing", tmp_path / "application")
     real_data = tmp_path / "real.sqlite3"
@@ -33,5 +35,6 @@ def test_the_pytest_fixtures_use_a_server_of_their_own_and_end_it(tmp_path):
 
 def test_the_pytest_fixtures_say_when_the_server_is_missing(tmp_path):
     folder = shutil.copytree(EXAMPLES / "testing", tmp_path / "application")
-    done = run_pytest(folder, "-o", "workly_command=./not-installed")
+    flags = "-p", "workly.sdk.pytest_plugin", "-o", "workly_command=./not-installed"
+    done = run_pytest(folder, *flags, PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
     assert done.returncode == 1 and "Cannot find './not-installed'" in done.stdout

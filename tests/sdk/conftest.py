@@ -18,6 +18,13 @@ def mode():
     return "dev"
 
 
+@pytest.fixture(autouse=True)
+def no_certificates(monkeypatch, tmp_path):
+    """Nothing here uses TLS, and loading the usual certificates is most of the cost of making a client."""
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+
+
 class Awaited:
     """Makes an async client look like a blocking one, so that one test covers both."""
 

@@ -70,7 +70,7 @@ def request_facts(request: Task | Run | Schedule) -> dict[str, object]:
 
 def print_body(request: Task | Run | Schedule | Delivery) -> None:
     if not isinstance(request, Delivery) and request.payload is not None:
-        block("Payload", json.dumps(request.payload, indent=2, ensure_ascii=False))
+        block("Payload", json.dumps(request.payload, indent=2, ensure_ascii=False, default=str))
     elif request.body_base64:
         size = len(base64.b64decode(request.body_base64))
         block("Body", f"{counted(size, 'byte')} of binary data; --json has it in base64")

@@ -1,13 +1,27 @@
 """From a reply's JSON to results, led by their annotations."""
 
 import dataclasses
+import json
 from collections.abc import Callable
 from datetime import datetime
+from decimal import Decimal
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 Reader = Callable[[Any], Any]
+
+
+def parse(reply: bytes) -> Any:
+    return json.loads(reply, parse_int=_whole_number)
+
+
+def _whole_number(digits: str) -> int | Decimal:
+    """Python's int refuses thousands of digits, and one such payload must not spoil a whole page."""
+    try:
+        return int(digits)
+    except ValueError:
+        return Decimal(digits)
 
 
 @cache

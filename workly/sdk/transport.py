@@ -15,7 +15,7 @@ import httpx
 
 from workly._version import __version__
 from workly.sdk import encoding
-from workly.sdk.decoding import reader
+from workly.sdk.decoding import parse, reader
 from workly.sdk.errors import ERROR_BY_STATUS, APIConnectionError, APIError
 
 T = TypeVar("T")
@@ -83,9 +83,9 @@ class Transport:
         if ignored := outcome.headers.get("workly-ignored"):
             warnings.warn(f"{method} {path}: the server ignored unknown keys: {ignored}", stacklevel=1)
         try:
-            reply: Any = None if outcome.status_code == httpx.codes.NO_CONTENT else outcome.json()
+            reply: Any = None if outcome.status_code == httpx.codes.NO_CONTENT else parse(outcome.content)
             value: T = reader(result)(reply[under] if under else reply)  # type: ignore[arg-type]
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise self._not_ours(outcome) from error
         return value
 

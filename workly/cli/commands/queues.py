@@ -19,15 +19,23 @@ settings_options = options.combined(
     options.retry_options,
     options.limit_options,
     click.option(
-        "--auto-pause-after", "auto_pause__after_failures", type=int, help="Pause after this many failures."
+        "--auto-pause-after",
+        "auto_pause__after_failures",
+        type=int,
+        help="Pause after this many failures in a row.",
     ),
     click.option(
         "--standard-webhooks/--no-standard-webhooks", default=None, help="Also sign as Standard Webhooks."
     ),
-    click.option("--lane-concurrency", "lanes__max_concurrency", type=int, help="For each lane."),
-    number_option("--lane-rate", "lanes__rate_per_second", help="For each lane."),
     click.option(
-        "--lane-auto-pause-after", "lanes__auto_pause__after_failures", type=int, help="For each lane."
+        "--lane-concurrency", "lanes__max_concurrency", type=int, help="Attempts in flight in each lane."
+    ),
+    number_option("--lane-rate", "lanes__rate_per_second", help="Attempts started per second in each lane."),
+    click.option(
+        "--lane-auto-pause-after",
+        "lanes__auto_pause__after_failures",
+        type=int,
+        help="Pause a lane after this many failures in a row.",
     ),
     click.option(
         "--lanes-by-host/--no-lanes-by-host",
@@ -78,7 +86,8 @@ def get(server: Connection, name: str) -> None:
 def put(server: Connection, name: str, **flags: Any) -> None:
     """Create a queue, or replace its settings.
 
-    Settings that you leave out go back to their defaults; `patch` keeps them.
+    Settings that you leave out go back to their defaults, which `patch` does not do. The defaults
+    are 5 attempts of up to 30s, a backoff that doubles from 2s to 1h, and 3 in flight at any rate.
     """
     server.show(server.queues.put(name, **_nested(given(flags))), _print_queue)
 

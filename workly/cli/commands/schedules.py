@@ -62,7 +62,8 @@ def get(server: Connection, name: str) -> None:
 def put(server: Connection, name: str, **fields: Any) -> None:
     """Create or replace a schedule that calls URL.
 
-    Settings that you leave out go back to their defaults. A pause stays.
+    Settings that you leave out go back to their defaults: 3 attempts of up to 30s, and a backoff that
+    doubles from 5s to 5m. A pause stays.
     """
     server.show(server.schedules.put(name, **fields), _print_schedule)
 
