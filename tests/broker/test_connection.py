@@ -5,11 +5,11 @@ import contextlib
 import signal
 
 import pytest
-import trustme
 
 from tests.broker.rig import EPOCH, Rig, ids, make_queue
 from tests.broker.test_signals import listening
 from tests.harness import Redis, eventually, free_port
+from tests.harness.redis_layouts import start_cluster, start_tls_redis, wait_for_cluster
 from workly.broker import connection
 from workly.broker.broker import Broker, BrokerDown, BrokerRefused
 from workly.broker.connection import connect, redis_address
@@ -101,16 +101,9 @@ async def test_passwords_and_users(broker_at, run):
 
 
 async def test_tls(broker_at, run, tmp_path):
-    authority, port = trustme.CA(), free_port()
-    ca, own = tmp_path / "ca.pem", tmp_path / "own.pem"
-    authority.cert_pem.write_to_path(ca)
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(own)
-    server = run(
-        Redis(config=f"tls-port {port}\ntls-cert-file {own}\ntls-key-file {own}\ntls-ca-cert-file {ca}")
-    )
-    server.call("PING")
-    url = f"rediss://127.0.0.1:{port}?ssl_certfile={own}"
-    await assert_works(broker_at(f"{url}&ssl_ca_certs={ca}"))
+    tls = start_tls_redis(run, tmp_path)
+    url = f"rediss://127.0.0.1:{tls.port}?ssl_certfile={tls.certificate}"
+    await assert_works(broker_at(f"{url}&ssl_ca_certs={tls.authority}"))
     await status(broker_at(f"{url}&ssl_cert_reqs=none"))
     with pytest.raises(BrokerDown, match="certificate verify failed"):
         await status(broker_at(url))
@@ -141,12 +134,7 @@ async def test_sentinel_follows_the_master(broker_at, run):
 
 
 async def test_cluster(broker_at, run):
-    buses = free_port(), free_port()
-    nodes = [run(Redis(config=f"cluster-enabled yes\ncluster-port {bus}")) for bus in buses]
-    nodes[0].call("CLUSTER", "ADDSLOTSRANGE", 0, 8191)
-    nodes[1].call("CLUSTER", "ADDSLOTSRANGE", 8192, 16383)
-    nodes[0].call("CLUSTER", "MEET", "127.0.0.1", nodes[1].port, buses[1])
-    eventually(lambda: all("cluster_state:ok" in node.call("CLUSTER", "INFO") for node in nodes), timeout=60)
+    nodes = start_cluster(run, 2)
     places = f"127.0.0.1:{free_port()},127.0.0.1:{nodes[0].port}"
     for installation in "a", "b":
         await assert_works(broker_at(f"redis+cluster://{places}", installation))
@@ -158,7 +146,7 @@ async def test_cluster(broker_at, run):
     with pytest.raises(BrokerDown):
         await status(broker)
     nodes[1].start()
-    eventually(lambda: "cluster_state:ok" in nodes[1].call("CLUSTER", "INFO"), timeout=60)
+    wait_for_cluster(nodes)
     await assert_works(broker)
 
 

@@ -49,8 +49,8 @@ class Reply:
 class Endpoint(http.server.ThreadingHTTPServer):
     """A loopback HTTP server that records requests and answers them from a script.
 
-    Each step is a status code, a `Reply`, or a function that writes to the request handler. The
-    last step repeats.
+    Each step is a status code, a `Reply`, or a function that writes to the request handler, whose
+    `request_received` it may read. The last step repeats.
     """
 
     request_queue_size = 128
@@ -121,8 +121,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     def answer(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         target = self.requestline.split(" ")[1]  # Unlike self.path, never normalised.
-        reply = self.server.record(Request(self.command, target, self.headers, body, time.monotonic()))
-        reply(self)
+        self.request_received = Request(self.command, target, self.headers, body, time.monotonic())
+        self.server.record(self.request_received)(self)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 

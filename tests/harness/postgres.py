@@ -10,7 +10,7 @@ from tests.harness.process import Process
 from tests.harness.programs import require
 
 # Postgres refuses to run as root.
-_UNPRIVILEGED = {"user": "nobody"} if os.geteuid() == 0 else {}
+UNPRIVILEGED = {"user": "nobody"} if os.geteuid() == 0 else {}
 
 
 class Postgres(Process):
@@ -30,14 +30,14 @@ class Postgres(Process):
         return [self.programs / "postgres", "-D", self.data, "-p", self.port, *options]
 
     def spawn_options(self):
-        return _UNPRIVILEGED
+        return UNPRIVILEGED
 
     def spawn(self):
         if not self.data.exists():
-            if _UNPRIVILEGED:
-                shutil.chown(self.folder, **_UNPRIVILEGED)
+            if UNPRIVILEGED:
+                shutil.chown(self.folder, **UNPRIVILEGED)
             initdb = [self.programs / "initdb", "-NA", "trust", "-E", "UTF8", "-U", "postgres", self.data]
-            subprocess.run(initdb, check=True, capture_output=True, cwd=self.folder, **_UNPRIVILEGED)
+            subprocess.run(initdb, check=True, capture_output=True, cwd=self.folder, **UNPRIVILEGED)
         return super().spawn()
 
     def ready(self):

@@ -91,7 +91,10 @@ class Process:
             self.require_running()
             return self.ready()
 
-        eventually(running_and_ready, timeout=START_TIMEOUT)
+        try:
+            eventually(running_and_ready, timeout=START_TIMEOUT)
+        except AssertionError as error:
+            raise RuntimeError(f"{type(self).__name__} did not get ready:\n{self.log()[-3000:]}") from error
         return self
 
     def start(self):

@@ -19,6 +19,7 @@ DEBIAN = {
     "curl": "curl",
     "node": "nodejs",
     "git": "git",
+    "faketime": "faketime",
 }
 CONDA_FORGE = {
     "docker-compose": "docker-compose",

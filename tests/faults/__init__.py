@@ -1,0 +1,1 @@
+"""Real processes, broken under load, and held to docs/guarantees.md."""

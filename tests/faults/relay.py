@@ -1,0 +1,42 @@
+"""A loopback relay whose open connections can be made to fall silent."""
+
+import contextlib
+import select
+import socket
+import socketserver
+import threading
+
+from tests.harness.timing import POLL_INTERVAL
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, target_port):
+        super().__init__(("127.0.0.1", 0), None)
+        self.port, self._target = self.server_address[1], ("127.0.0.1", target_port)
+        self._silences = 0
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(POLL_INTERVAL,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exc_info):
+        self.shutdown()
+        self.server_close()
+
+    def silence_open_connections(self):
+        """They stay open and swallow all that is sent either way. New ones work."""
+        self._silences += 1
+
+    def finish_request(self, client, client_address):
+        silences = self._silences
+        with contextlib.suppress(OSError), socket.create_connection(self._target) as target:
+            other_end = {client: target, target: client}
+            while True:
+                for source in select.select(list(other_end), [], [])[0]:
+                    if not (data := source.recv(65536)):
+                        return
+                    if silences == self._silences:
+                        other_end[source].sendall(data)

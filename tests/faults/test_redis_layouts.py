@@ -1,0 +1,47 @@
+"""Sentinel, Cluster, TLS and ACLs need nothing but the URL."""
+
+import pytest
+
+from tests.faults.ledger import AFTER_A_CRASH, AFTER_REDIS_IS_LOST
+from tests.harness.redis_layouts import start_cluster, start_sentinel, start_tls_redis, wait_for_cluster
+
+
+@pytest.mark.slow
+def test_sentinel_fails_over(start_server, run, ledger):
+    sentinel, master = start_sentinel(run)
+    server = start_server("serve", WORKLY_REDIS_URL=f"redis+sentinel://127.0.0.1:{sentinel.port}/main")
+    with ledger.load(server):
+        in_flight = ledger.hold(server.api)
+        master.kill()
+        ledger.wait_for_flow(AFTER_A_CRASH + AFTER_REDIS_IS_LOST)  # Sentinel takes its own time.
+    ledger.release(in_flight)
+
+    assert not ledger.refusals
+    assert not ledger.audit(server.api)
+
+
+@pytest.mark.slow
+def test_a_cluster_s_node_comes_back_empty(start_server, run, ledger):
+    nodes = start_cluster(run, 3)
+    places = ",".join(f"127.0.0.1:{node.port}" for node in nodes)
+    server = start_server("serve", WORKLY_REDIS_URL=f"redis+cluster://{places}")
+    with ledger.load(server):
+        (ours,) = [node for node in nodes if node.call("DBSIZE")]
+        ours.restart()
+        wait_for_cluster(nodes)
+        ledger.wait_for_flow(AFTER_REDIS_IS_LOST)
+
+    assert not ledger.refusals
+    assert not ledger.audit(server.api)
+
+
+def test_tls_and_a_user_who_may_touch_only_our_keys(start_server, run, tmp_path, ledger):
+    tls = start_tls_redis(
+        run, tmp_path, "user default off\nuser app on >pw ~workly:* &workly:* +@all -@admin"
+    )
+    options = f"ssl_ca_certs={tls.authority}&ssl_certfile={tls.certificate}"
+    server = start_server("serve", WORKLY_REDIS_URL=f"rediss://app:pw@127.0.0.1:{tls.port}?{options}")
+    with ledger.load(server):
+        ledger.wait_for_flow()
+
+    assert not ledger.audit(server.api)
