@@ -1,0 +1,1 @@
+"""The dashboard, used in Chromium as a person would use it."""

@@ -1,0 +1,103 @@
+"""A browser tab on the dashboard, which finds things by their roles and names."""
+
+import re
+
+from playwright.sync_api import expect
+
+PATIENCE_MS = 40_000
+PHONE = {"width": 360, "height": 740}
+# Markup, a template, shell syntax, URL syntax, a backslash and right-to-left text. It fits a lane's name.
+HOSTILE = "<img src=x onerror=alert(1)></script>\"'${x}`id`$(id) a/../b?c=%2F&d#e\\ שלום"
+
+_HTTP_ERROR = re.compile(r"Failed to load resource: (?:.* status of (\d+)|(net)::)")
+
+
+class Tab:
+    def __init__(self, browser, url, **options):
+        self.url = url
+        self.requests = []
+        self._errors = []
+        self._allowed = set()
+        defaults = {"timezone_id": "UTC", "permissions": ["clipboard-read", "clipboard-write"]}
+        self.page = browser.new_page(**defaults | options)
+        self.page.set_default_timeout(PATIENCE_MS)
+        self.page.on("request", lambda request: self.requests.append(request.url))
+        self.page.on("console", self._note_message)
+        self.page.on("pageerror", lambda error: self._errors.append(error.stack))
+        self.page.on("dialog", lambda dialog: self._errors.append(f"a script ran: {dialog.message}"))
+        self.main = self.page.get_by_role("main")
+        self.dialog = self.page.get_by_role("dialog")
+        self.toasts = self.page.locator(".toasts")
+        self.state = self.page.locator(".page-head .badge")
+
+    def allow(self, *failures):
+        """Name the errors that are meant: the status of a failed request, "net", or a whole message."""
+        self._allowed |= set(map(str, failures))
+
+    def _note_message(self, message):
+        failure = _HTTP_ERROR.match(message.text)
+        allowed = (failure[1] or failure[2] if failure else message.text) in self._allowed
+        if message.type in ("error", "warning") and not allowed:
+            self._errors.append(f"{message.text} ({message.location['url']})")
+
+    def close(self):
+        """Returns what went wrong while the tab was open."""
+        self.page.close()
+        return self._errors + [
+            f"left the server: {url}" for url in self.requests if not url.startswith(self.url)
+        ]
+
+    def visit(self, path):
+        self.page.goto(self.url + path)
+        expect(self.main.get_by_role("heading", level=1)).to_be_visible()
+        return self
+
+    def expect_at(self, path):
+        expect(self.page).to_have_url(self.url + path)
+
+    def card(self, title):
+        return self.page.get_by_role("region", name=title, exact=True)
+
+    def rows(self, title):
+        return self.card(title).locator("tbody tr, .rows > li")
+
+    def tile(self, label):
+        return self.page.locator(".tile", has=self.page.get_by_text(label, exact=True)).locator("strong")
+
+    def control(self, name, within=None):
+        """The button or link with this name, in the open dialog or else anywhere."""
+        scope = within or self.page.locator("dialog[open], #app:not(:has(dialog[open]))")
+        button, link = (scope.get_by_role(role, name=name, exact=True) for role in ("button", "link"))
+        return button.or_(link)
+
+    def click(self, name, within=None):
+        self.control(name, within).click()
+
+    def confirm(self, name):
+        """Press a dialog's button, and wait for the dialog to have done its work."""
+        self.click(name, self.dialog)
+        expect(self.dialog).to_have_count(0)
+
+    def field(self, label):
+        return self.page.get_by_label(label, exact=True)
+
+    def fill(self, values):
+        for label, value in values.items():
+            self.field(label).fill(str(value))
+
+    def sign_in(self, key):
+        self.fill({"API key": key})
+        self.click("Sign in")
+
+    def copy(self, button):
+        self.click(button)
+        expect(self.control("Copied")).to_be_attached()
+        return self.page.evaluate("navigator.clipboard.readText()")
+
+    def call(self, module, function, *arguments):
+        """Call a function of one of the dashboard's modules."""
+        script = """async ([module, name, values]) => {
+            const main = document.querySelector("script[type=module]").src;
+            return (await import(new URL(module, main)))[name](...values);
+        }"""
+        return self.page.evaluate(script, [module, function, arguments])
