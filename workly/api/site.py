@@ -42,10 +42,10 @@ class Site:
         self.base_path = urlsplit(context.policy.public_url or "").path
         self.pages: dict[str, Page] = {}
         self.fallback: Fallback | None = None
-        self._is_stopping = False
+        self.is_stopping = False
 
     def stop_streams(self) -> None:
-        self._is_stopping = True
+        self.is_stopping = True
         self._context.link.wake_watchers()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -112,7 +112,7 @@ class Site:
         return response
 
     async def _may_go_on(self, request: web.BaseRequest) -> bool:
-        return not self._is_stopping and bool(await self.identify(request))
+        return not self.is_stopping and bool(await self.identify(request))
 
 
 def _decode(route: Route, body: bytes, ignored: list[str]) -> Any:

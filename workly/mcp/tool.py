@@ -1,0 +1,47 @@
+"""One tool. Its arguments are read from its function's signature, and its description from the docstring."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from workly.domain.access import Caller
+from workly.mcp.arguments import Arguments
+from workly.mcp.results import render
+from workly.operations.engine.context import Context
+
+Effect = Literal["reads", "writes", "destroys"]
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function gets this, or its `context` or `caller`, by having a parameter of that name."""
+
+    context: Context
+    caller: Caller
+    is_abandoned: Callable[[], bool]  # Whether the client has left, or the server is stopping.
+
+
+class Tool:
+    """`advice` is what a model needs to know beyond the function's docstring."""
+
+    def __init__(
+        self,
+        function: Callable[..., Awaitable[Any]],
+        effect: Effect,
+        advice: str = "",
+        *,
+        name: str = "",
+        shows_secrets: bool = False,
+    ) -> None:
+        self._function, self.effect, self.shows_secrets = function, effect, shows_secrets
+        self.name = name or function.__name__
+        self.description = " ".join(f"{function.__doc__} {advice}".split())
+        self.arguments = Arguments(function)
+        self._parameters = inspect.signature(function).parameters
+
+    async def run(self, call: Call, given: Mapping[str, bytes]) -> str:
+        ours = {"call": call, "context": call.context, "caller": call.caller}
+        wanted = {name: value for name, value in ours.items() if name in self._parameters}
+        reply = await self._function(**wanted, **self.arguments.read(given))
+        return render(reply, call.caller)

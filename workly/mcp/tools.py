@@ -1,0 +1,81 @@
+"""Every tool, and who is offered which."""
+
+from workly.domain.access import Caller
+from workly.mcp import reading, writing
+from workly.mcp.tool import Tool
+from workly.operations import access, bulk, enqueue, figures, groups, lanes, listing, queues, schedules, tasks
+
+_FILTER = "All the filters given must hold, and with none it takes the whole queue. Count first with dry_run."
+
+TOOLS = [
+    Tool(reading.get_docs, "reads"),
+    Tool(access.whoami, "reads"),
+    # Queues
+    Tool(
+        queues.list_queues,
+        "reads",
+        "In `stats`, `due` tasks wait for their turn, `scheduled` ones for their time or their next retry, "
+        "and `failed` ones have been given up on. Start here, then call get_queue on one that looks wrong.",
+    ),
+    Tool(reading.get_queue, "reads"),
+    Tool(figures.series, "reads", "It shows when failures or slowness began.", name="get_queue_series"),
+    Tool(writing.update_queue_policy, "writes"),
+    Tool(queues.pause_queue, "writes", "This is for a whole queue, until resume_queue."),
+    Tool(queues.resume_queue, "writes", "The queue's waiting tasks go out again."),
+    Tool(
+        bulk.retry_matching,
+        "writes",
+        f"They are sent again, so fix the cause first. {_FILTER} "
+        "`last_error` is an exact `error` from get_queue.",
+        name="retry_failed_tasks",
+    ),
+    Tool(bulk.cancel_matching, "destroys", _FILTER, name="cancel_pending_tasks"),
+    Tool(writing.delete_queue, "destroys"),
+    # Lanes
+    Tool(lanes.list_lanes, "reads", "A lane is a line within a queue, usually one customer or one host."),
+    Tool(lanes.get_lane, "reads", "`paused`, `auto_paused` and `held_until` tell why it is not delivering."),
+    Tool(lanes.put_lane, "writes", "A limit that is left out is cleared.", name="set_lane_limits"),
+    Tool(lanes.pause_lane, "writes", "The queue's other lanes go on."),
+    Tool(lanes.resume_lane, "writes"),
+    # Tasks
+    Tool(listing.list_tasks, "reads", "These are summaries: get_task has the request and the attempts."),
+    Tool(reading.get_task, "reads"),
+    Tool(reading.get_task_delivery, "reads", shows_secrets=True),
+    Tool(reading.wait_for_task, "reads"),
+    Tool(listing.list_attempts, "reads", "It shows what endpoints answer now, also to tasks still retrying."),
+    Tool(
+        enqueue.enqueue,
+        "writes",
+        "Workly really sends this request. Follow it with wait_for_task.",
+        name="enqueue_task",
+    ),
+    Tool(tasks.retry_task, "writes", "Follow it with wait_for_task."),
+    Tool(tasks.cancel_task, "destroys"),
+    Tool(tasks.erase_task, "destroys", "This cannot be undone.", name="delete_task"),
+    # Groups
+    Tool(groups.list_groups, "reads", "A group counts a set of tasks, and calls back once all have ended."),
+    Tool(reading.get_group, "reads"),
+    # Schedules and their runs
+    Tool(schedules.list_schedules, "reads", "Each has its next times, and in `last_run` how it last went."),
+    Tool(reading.get_schedule, "reads"),
+    Tool(writing.update_schedule, "writes"),
+    Tool(schedules.trigger_schedule, "writes", "Follow it with wait_for_run."),
+    Tool(schedules.pause_schedule, "writes", "This lasts until resume_schedule."),
+    Tool(schedules.resume_schedule, "writes", "This ends a schedule's pause."),
+    Tool(schedules.delete_schedule, "destroys", "This cannot be undone."),
+    Tool(listing.list_runs, "reads", "A run is one firing of a schedule. get_run has its attempts."),
+    Tool(reading.get_run, "reads"),
+    Tool(reading.get_run_delivery, "reads", shows_secrets=True),
+    Tool(reading.wait_for_run, "reads"),
+    Tool(tasks.retry_run, "writes", "Follow it with wait_for_run."),
+    Tool(tasks.cancel_run, "destroys"),
+]
+
+
+def offered_to(caller: Caller, *, read_only: bool) -> dict[str, Tool]:
+    is_admin = caller.role == "admin"
+    return {
+        tool.name: tool
+        for tool in TOOLS
+        if (tool.effect == "reads" or (is_admin and not read_only)) and (is_admin or not tool.shows_secrets)
+    }

@@ -1,0 +1,79 @@
+"""Write tools that are more than one operation. Their docstrings are what the model reads."""
+
+from typing import Any
+
+import msgspec
+
+from workly.domain.errors import Conflict, Missing
+from workly.mcp.arguments import Changes, checked, object_of
+from workly.operations import queues, schedules
+from workly.operations.common import Made, find_queue
+from workly.operations.engine.change import Change, apply
+from workly.operations.engine.context import Context
+from workly.store import tasks
+from workly.wire.decoding import decode, merge_patch
+from workly.wire.queues import Queue, QueueSettings
+from workly.wire.schedules import Schedule, ScheduleSettings
+
+_BODY_FIELDS = ("payload", "body", "body_base64")
+_ANY_PATCH: Any = dict[str, Any]
+
+
+async def update_queue_policy(context: Context, queue: str, body: Changes[QueueSettings]) -> Made[Queue]:
+    """Change some settings of a queue, or create it. Settings that are left out stay as they are, inside
+    `lanes` too. Null resets one, so `rate_per_second: null` lifts the limit. If a workly.yaml defines this
+    queue, change it there too, or the next deploy undoes this."""
+    patch = decode(object_of(body), _ANY_PATCH)
+    try:
+        return Made(await queues.patch_queue(context, queue, patch), created=False)
+    except Missing:
+        return await queues.put_queue(context, queue, merge_patch(QueueSettings(), patch))
+
+
+async def update_schedule(context: Context, schedule: str, body: Changes[ScheduleSettings]) -> Made[Schedule]:
+    """Change some fields of a schedule, or create one, which needs `cron` and `url`. Fields that are left out
+    stay as they are, and null resets one. `headers` and `on_complete` are replaced whole. If a workly.yaml
+    defines this schedule, change it there too, or the next deploy undoes this."""
+    try:
+        old = await schedules.get_schedule(context, schedule)
+    except Missing:
+        return await schedules.put_schedule(context, schedule, checked(body, ScheduleSettings))
+    new = checked(_kept_fields(old, body) | body, ScheduleSettings)
+    # The type belongs to the body: it outlives a change of headers, but not a change to another kind of body.
+    is_same_kind = all(bool(getattr(old, name)) == _is_given(body, name) for name in _BODY_FIELDS)
+    if (is_same_kind or not body.keys() & _BODY_FIELDS) and not _content_type(new.headers):
+        new.headers |= _content_type(old.headers)
+    return await schedules.put_schedule(context, schedule, new)
+
+
+async def delete_queue(context: Context, queue: str) -> None:
+    """Delete a queue and the history of its tasks, for good. It is refused while the queue has unfinished
+    tasks, and for Workly's own queues, whose names begin with an underscore."""
+
+    async def delete(change: Change) -> int:
+        found = await find_queue(change.sql, queue, lock=True)
+        if queue.startswith("_"):
+            raise Conflict("This queue is Workly's own.")
+        if await tasks.with_pending(change.sql, [found.id]):
+            raise Conflict("This queue has unfinished tasks. Let them end, or cancel them first.")
+        return await queues.mark_deleted(change, found)
+
+    await queues.begin_purge(context, await apply(context, delete))
+
+
+def _kept_fields(old: Schedule, changes: Changes[ScheduleSettings]) -> dict[str, bytes]:
+    kept = {name: getattr(old, name, None) for name in ScheduleSettings.__struct_fields__}
+    kept["headers"] = {name: value for name, value in old.headers.items() if name.lower() != "content-type"}
+    # As text, since the stored bytes may have white space around them, which a payload would lose.
+    kept["body"] = bytes(kept.pop("payload") or b"").decode() or old.body
+    if changes.keys() & _BODY_FIELDS:
+        kept["body"] = kept["body_base64"] = None
+    return {name: msgspec.json.encode(value) for name, value in kept.items() if value is not None}
+
+
+def _is_given(changes: Changes[ScheduleSettings], name: str) -> bool:
+    return changes.get(name, b"null") != b"null"
+
+
+def _content_type(headers: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in headers.items() if name.lower() == "content-type"}
