@@ -1,9 +1,12 @@
 -- Set or lift gates, and give their lanes a turn.
--- ARGV:  for each gate: queue, lane, and `opens_at concurrency rate`, or "" to lift it
+-- ARGV:  lease_ms, leases that stand for the gates until the caller has checked that they are up to date,
+--        then for each gate: queue, lane, and `opens_at concurrency rate`, or "" to lift it
 --# include epoch
+--# include leases
 go_on_when_full()
+extend_leases(ARGV[1], ARGV[2])
 
-for index = 1, #ARGV, 3 do
+for index = 3, #ARGV, 3 do
   local queue, lane, gate = ARGV[index], ARGV[index + 1], ARGV[index + 2]
   if gate == "" then
     redis.call("HDEL", key(queue, "gates"), lane)

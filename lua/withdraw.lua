@@ -1,10 +1,12 @@
 -- Take tasks out of line. The caller then offers those that a fresh read shows pending.
--- ARGV:  lines of `queue id priority lane`
+-- ARGV:  lease_ms, leases that stand for the tasks until it has, lines of `queue id priority lane`
 --# include epoch
+--# include leases
 go_on_when_full()
+extend_leases(ARGV[1], ARGV[2])
 
 local delayed, ready = {}, {}
-for queue, entry, id, lane in string.gmatch(ARGV[1], "(%S+) ((%S+) %S+ ([^\n]*))\n") do
+for queue, entry, id, lane in string.gmatch(ARGV[3], "(%S+) ((%S+) %S+ ([^\n]*))\n") do
   ready[queue] = ready[queue] or {}
   append(ready[queue], lane, id)
   append(delayed, queue, entry)

@@ -21,6 +21,8 @@ from workly.server.process import Services
 _SCRIPT_NAMES = {scripts.load(path.stem).sha: path.stem for path in (ROOT / "lua").glob("*.lua")}
 # Each of these waits for the others of its kind within a process, so a stopped one must go on first.
 _ONE_AT_A_TIME = {"renew": "dispatch", "hand_back": "dispatch", "enqueue_batch": "enqueue"}
+# The HTTP client keeps the real time, and must not end a request that a test is keeping.
+_HOUR_MS = 3_600_000
 
 
 class Node:
@@ -80,7 +82,7 @@ class Node:
             done(result)
             delivery.ended.set()
 
-        return self._client.send(method, url, headers + label, body, timeout_ms, ended)
+        return self._client.send(method, url, headers + label, body, _HOUR_MS, ended)
 
     async def through_points(self, name, part, call):
         stoppable = run.current.get(None)

@@ -4,6 +4,7 @@ Nothing happens by itself. A test runs the steps in the order that it wants, sto
 breaks things in between.
 """
 
+import functools
 import json
 
 import msgspec
@@ -12,7 +13,9 @@ from redis.client import NEVER_DECODE
 from tests.engine.clock import Clock
 from tests.engine.node import Node
 from tests.engine.receiver import Receiver
+from tests.harness import NO_BACKOFF
 from workly.broker.broker import Demand
+from workly.delivery import dialer
 from workly.domain.access import ADMIN
 from workly.domain.queues import QueueSettings
 from workly.operations import enqueue, queues
@@ -24,12 +27,11 @@ from workly.wire.tasks import NewTask
 TICK_MS = 2000
 RELAYING = ("send_offers", "send_notes", "clear_heard")
 CHORES = ("lead", "rebuild", "replay_outbox", "expire", "purge_deleted_queues", "tidy")
-# The HTTP client's clock is the real one, and must not end a request that a test is keeping.
-_PATIENT = {"timeout_seconds": 1800, "min_backoff_seconds": 0, "max_backoff_seconds": 0}
+_one_tls_context = functools.cache(dialer.tls_context)  # It is most of the cost of a new process.
 
 
 def settings(**fields):
-    return msgspec.convert(_PATIENT | fields, QueueSettings)
+    return msgspec.convert(NO_BACKOFF | fields, QueueSettings)
 
 
 class World:
@@ -42,7 +44,9 @@ class World:
         self.down = set()  # Of DATABASE and BROKER.
         self.redis_starts = 1
         self.watcher = None
+        self._queue_names = set()
         monkeypatch.setattr(recorder, "_LINGER_SECONDS", 0)
+        monkeypatch.setattr(dialer, "tls_context", _one_tls_context)
 
     async def __aenter__(self):
         await self.receiver.start()
@@ -143,12 +147,15 @@ class World:
     # Short ways to ask and to look
 
     async def put_queue(self, name="q", **fields):
+        self._queue_names.add(name)
         await self.api.call(queues.put_queue, name, settings(**fields))
 
     def new_task(self, **fields):
         return msgspec.json.decode(json.dumps({"url": self.receiver.url, **fields}), type=NewTask)
 
     async def enqueue(self, queue="q", *, offer=True, **fields):
+        if queue not in self._queue_names:
+            await self.put_queue(queue)
         made = await self.api.call(enqueue.enqueue, ADMIN, queue, self.new_task(**fields))
         if offer:
             await self.api.do(*RELAYING)

@@ -59,12 +59,15 @@ class Claim(NamedTuple):
 class Broker:
     """The scripts, under one epoch. An epoch of None is a Redis that cannot be used now."""
 
-    def __init__(self, client: Client, installation: str, epoch: str | None = None) -> None:
+    def __init__(
+        self, client: Client, installation: str, epoch: str | None = None, run_id: str | None = None
+    ) -> None:
         self.client, self.installation, self.epoch = client, installation, epoch
         self._marker = self.name_of(str(epoch))
+        self._run_id = run_id  # Of the Redis on which the epoch began.
 
-    def at(self, epoch: str | None) -> "Broker":
-        return Broker(self.client, self.installation, epoch)
+    def at(self, epoch: str | None, run_id: str | None = None) -> "Broker":
+        return Broker(self.client, self.installation, epoch, run_id)
 
     def name_of(self, key_or_channel: str) -> str:
         # The braces keep every key on one node of a cluster.
@@ -77,13 +80,13 @@ class Broker:
             words += queue.id, encoding.queue_text(queue), encoding.entries_text(entries)
         return set(map(int, await self._run("offer", *words))) if offers else set()
 
-    async def withdraw(self, entries: Sequence[Entry]) -> None:
+    async def withdraw(self, entries: Sequence[Entry], leases: Collection[Lease] = ()) -> None:
         if entries:
-            await self._run("withdraw", encoding.places_text(entries))
+            await self._run("withdraw", LEASE_MS, lines(leases), encoding.places_text(entries))
 
-    async def set_gates(self, gates: Iterable[Gate]) -> None:
+    async def set_gates(self, gates: Iterable[Gate], leases: Collection[Lease] = ()) -> None:
         words = [word for gate in gates for word in (gate.queue_id, gate.lane, encoding.gate_text(gate))]
-        await self._run("set_gates", *words)
+        await self._run("set_gates", LEASE_MS, lines(leases), *words)
 
     async def drop_queue(self, queue_id: int) -> None:
         while await self._run("drop_queue", queue_id):
@@ -104,6 +107,10 @@ class Broker:
         return Claim(
             str(self.epoch), token, now_ms, wait, leases.split("\n") if leases else [], stamps.split()
         )
+
+    async def end(self, leases: Collection[Lease]) -> None:
+        if leases:
+            await self.claim(Demand(0, 0, 0), ended=leases)
 
     async def renew(self, sending: Collection[Lease], recording: Collection[Lease]) -> None:
         await self._run("renew", LEASE_MS, lines(sending), lines(recording))
@@ -149,6 +156,13 @@ class Broker:
         except BrokerDown as error:
             if not isinstance(error.__cause__, exceptions.NoScriptError):
                 raise
+        # A missing script may be the first sign of a restart, and a snapshot holds the epoch but not
+        # the slots that have been taken since.
+        if (
+            self._run_id
+            and (await self.at(self.epoch).status(Clock(), embedded=False)).run_id != self._run_id
+        ):
+            raise BrokerDown("Redis has been restarted or replaced.")
         return await self.call("EVAL", script.source, 1, self._marker, *words)
 
     async def call(self, *words: Any) -> Any:

@@ -5,6 +5,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from workly.broker.broker import BrokerDown
@@ -59,7 +60,8 @@ class Recorder:
             await asyncio.sleep(_LINGER_SECONDS)
         if self.is_backed_up:
             self._context.link.work.ring()
-        batch = self._waiting[:RECORDED_AT_ONCE]
+        # By number, so that of two results for one task the current attempt's comes later.
+        batch = sorted(self._waiting[:RECORDED_AT_ONCE], key=attrgetter("ended.attempt.number"))
         # They stay in line until this has worked. Their tokens make a repeat harmless.
         await self._record(batch)
         del self._waiting[: len(batch)]
@@ -147,7 +149,12 @@ class Recorder:
             open_now = {
                 lease_of(task.id, task.token, task.queue_id, task.lane) for task in read if task.token
             }
-            self._leases.end(set(leases) - open_now, broker)
+            # One that has expired is not offered, but a dispatcher that froze with a claim on it may yet
+            # start it. So it keeps a lease until housekeeping has failed it.
+            now = context.clock.now_ms()
+            expired = {task.id for task in read if task.is_waiting and task.has_expired(now)}
+            over = [lease for lease in set(leases) - open_now if task_id_of(lease) not in expired]
+            self._leases.end(over, broker)
             context.link.offered()
         except Unavailable:
             pass
