@@ -142,7 +142,12 @@ class _Desk:
         for draft in drafts:
             if _key_of(draft.task) not in self._by_key:
                 _check_group(self._change, draft.task)
-        return [self._take_one(draft) for draft in drafts]
+        accepted = [self._take_one(draft) for draft in drafts]
+        for one in accepted:
+            # A later caller in this commit may replace it again, and this one must not be shown that request.
+            if one.draft.task.debounce_key:
+                one.draft = Draft(copy(one.draft.task), one.draft.request, one.draft.queue)
+        return accepted
 
     def _take_one(self, draft: Draft) -> Accepted:
         key = _key_of(draft.task)
