@@ -56,8 +56,12 @@ async def remove_old_groups(sql: Sql, before: int, limit: int) -> int:
 
 
 async def some_task_ids(sql: Sql, queue_id: int, limit: int) -> list[str]:
-    query = "SELECT id FROM tasks WHERE queue_id = :id ORDER BY state, id LIMIT :limit"
-    return [id for (id,) in await sql.fetch(query, id=queue_id, limit=limit)]
+    """Pending ones last, or a group would complete with some of the others still in its counts."""
+    found: list[str] = []
+    for which in ("state < 'pending'", "state > 'pending'", "state BETWEEN 'pending' AND 'pending'"):
+        query = f"SELECT id FROM tasks WHERE queue_id = :id AND {which} ORDER BY state, id LIMIT :limit"
+        found += [id for (id,) in await sql.fetch(query, id=queue_id, limit=limit - len(found))]
+    return found
 
 
 async def remove_empty_queue(sql: Sql, queue_id: int) -> None:
