@@ -42,22 +42,28 @@ async def put_schedule(context: Context, schedule: str, body: wire.ScheduleSetti
     except ValueError as error:
         raise Invalid(str(error)) from None
 
-    async def put(change: Change) -> bool:
-        made = await queues.create(change.sql, "schedule", schedule, body.queue_settings(), change.now)
-        new = Schedule(0, body.cron, body.timezone, body.overlap, body.missed, None, None, request)
-        if made:
-            new.queue_id = made.id
-        else:
-            queue, old = await _lock(change, schedule)
-            await firing.fire_due(change, [old])  # An edit must not swallow a slot whose time has come.
-            await change.revise_queue(queue, body.queue_settings(), paused=False)
-            new.queue_id, new.paused_at, new.last_run_id = old.queue_id, old.paused_at, old.last_run_id
+    async def save(change: Change, queue: Queue, old: Schedule | None) -> wire.Schedule:
+        new = Schedule(queue.id, body.cron, body.timezone, body.overlap, body.missed, None, None, request)
+        if old:
+            new.paused_at, new.last_run_id = old.paused_at, old.last_run_id
         new.next_run_at = None if new.paused_at else new.timetable.next_after(change.now)
         await schedules.save(change.sql, new)
-        return made is not None
+        last_runs = await tasks.by_id(change.sql, [new.last_run_id]) if new.last_run_id else []
+        return _show_one(queue, new, next(iter(last_runs), None), change.now)
 
-    created = await apply(context, put)
-    return Made(await get_schedule(context, schedule), created)
+    async def put(change: Change) -> Made[wire.Schedule]:
+        settings = body.queue_settings()
+        while not (made := await queues.create(change.sql, "schedule", schedule, settings, change.now)):
+            try:
+                queue, old = await _lock(change, schedule)
+            except Missing:  # It was deleted just now.
+                continue
+            await firing.fire_due(change, [old])  # An edit must not swallow a slot whose time has come.
+            queue = await change.revise_queue(queue, settings, paused=False)
+            return Made(await save(change, queue, old), created=False)
+        return Made(await save(change, made, None), created=True)
+
+    return await apply(context, put)
 
 
 async def pause_schedule(context: Context, schedule: str) -> wire.Schedule:
