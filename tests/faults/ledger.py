@@ -173,7 +173,7 @@ class Ledger:
     def audit(self, api):
         """Wait for all work to end, and check that the accounts agree.
 
-        Return the ids of the tasks that were doubled: the endpoint saw an attempt that the history calls lost.
+        Return the ids of the doubled tasks: the endpoint saw an attempt that the history calls lost.
         """
         queues = {task["queue"] for task in self.acknowledged.values()}
         tasks, history = {}, defaultdict(dict)

@@ -8,7 +8,7 @@ import pytest
 from tests.faults.footprint import assert_no_work_is_left
 from tests.faults.ledger import AFTER_A_CRASH, AFTER_REDIS_IS_LOST, LONGEST_TIMEOUT
 from tests.faults.relay import Relay
-from tests.harness import eventually, free_port, parse_time
+from tests.harness import free_port, parse_time
 
 pytestmark = pytest.mark.slow
 
@@ -72,27 +72,6 @@ def test_an_old_snapshot_brings_back_no_task_no_slot_and_no_setting(start_server
 
     assert not ledger.audit(api)
     assert_no_work_is_left(redis)
-
-
-def test_an_old_snapshot_does_not_free_the_slots_that_are_in_use(start_server, ledger):
-    server = start_server("serve")
-    api, redis = server.api, server.redis
-    narrow = api.create_queue(max_concurrency=2, **LONGEST_TIMEOUT)
-    tasks = ledger.enqueue(api, narrow, 6, held=1, delay_seconds=2)
-    eventually(lambda: redis.call("KEYS", "*:delayed"))
-    redis.call("SAVE")
-    eventually(lambda: len(ledger.arrived(tasks)) == 2)
-
-    # Frozen, the server cannot see the outage, but only a Redis that has its epoch and no slot taken.
-    server.signal_all(signal.SIGSTOP)
-    redis.restart()
-    server.signal_all(signal.SIGCONT)
-    eventually(lambda: server.log().count("rebuild finished") == 2, timeout=AFTER_REDIS_IS_LOST)
-    ledger.wait_for(ledger.enqueue(api, api.create_queue()), timeout=AFTER_REDIS_IS_LOST)
-    ledger.release(tasks)
-
-    assert not ledger.audit(api)
-    assert ledger.most_at_once(narrow) == 2
 
 
 def test_enqueuing_outlasts_a_redis_that_is_read_only_full_frozen_or_down(start_server, ledger):

@@ -28,6 +28,7 @@ class EpochKeeper:
         self._context, self._link, self._dispatches = context, context.link, dispatches
         self._followed: str | None = None  # The last epoch that this process worked under.
         self._beat_seen: tuple[object, float] = None, 0.0
+        self._listened_at = 0.0
         self._troubles: dict[str, str] = {}
         self.needs_rebuild = False
         self.has_new_epoch = Bell()
@@ -55,7 +56,7 @@ class EpochKeeper:
         self._context.meter.broker_up = True
         if stored.epoch and stored.broker == status.run_id and status.has_epoch and stored.is_same_database:
             self.needs_rebuild = not stored.rebuilt
-            self._follow(stored.epoch)
+            self._follow(stored.epoch, status.run_id)
             self._report("redis", None)
             if self._dispatches and not self._context.db.is_private:
                 await installation.beat(self._context.db, stored.epoch)
@@ -78,10 +79,12 @@ class EpochKeeper:
             )
 
     def _is_abandoned(self, stored: Installation) -> bool:
-        beat = stored.epoch, stored.broker_beat
-        if beat != self._beat_seen[0]:
-            self._beat_seen = beat, time.monotonic()
-        return time.monotonic() - self._beat_seen[1] > TAKEOVER_SECONDS
+        beat, now = (stored.epoch, stored.broker_beat), time.monotonic()
+        # Silence counts only while we were listening: an outage of the database silences everyone.
+        if beat != self._beat_seen[0] or now - self._listened_at > TAKEOVER_SECONDS / 2:
+            self._beat_seen = beat, now
+        self._listened_at = now
+        return now - self._beat_seen[1] > TAKEOVER_SECONDS
 
     async def _begin(self, stored: Installation, status: Status, wait_ms: int) -> None:
         # Names rise, so that a sweep can tell an older epoch's keys from a newer one's.
@@ -93,13 +96,13 @@ class EpochKeeper:
             await broker.end_epoch()
             return
         self.needs_rebuild = True
-        self._follow(epoch)
+        self._follow(epoch, status.run_id)
         self._report("redis", None)
         await broker.at(stored.epoch or _NO_EPOCH).end_epoch()
 
-    def _follow(self, epoch: str | None) -> None:
+    def _follow(self, epoch: str | None, run_id: str | None = None) -> None:
         if epoch != self._link.broker.epoch:
-            self._link.broker = self._link.broker.at(epoch)
+            self._link.broker = self._link.broker.at(epoch, None if self._link.embedded else run_id)
             self._followed = epoch or self._followed
             self._link.work.ring()
             self.has_new_epoch.ring()

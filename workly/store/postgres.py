@@ -16,11 +16,12 @@ from workly.store.sql import Row, Sql, Statement, T
 Connection = Any  # asyncpg's class is generic only in its stubs.
 
 # Every quick statement goes by an index. Saying so keeps a plan that was made on an empty table, and then
-# cached, from scanning that table once it is large.
+# cached, from scanning that table once it is large. The TCP timeout frees the row locks of a statement whose
+# process froze before it had read a large reply, which the statement timeout does not interrupt.
 _QUICK = """
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
     SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan; SET jit = off;
-    SET statement_timeout = '5s'
+    SET statement_timeout = '5s'; SET tcp_user_timeout = '5s'
 """
 _SLOW = """
     SET enable_bitmapscan = off; SET plan_cache_mode = force_custom_plan; SET jit = off;

@@ -1,0 +1,132 @@
+"""Interleavings too narrow for a signal to hit, played step by step on a real Postgres and Redis."""
+
+import asyncio
+import contextlib
+
+import pytest
+
+from workly.broker.broker import BrokerDown, Demand
+from workly.broker.encoding import task_id_of
+from workly.domain.errors import Unavailable
+from workly.domain.outcomes import LEASE_LAPSED, Result
+from workly.domain.queues import QueueSettings
+from workly.domain.tasks import Draft, EndedAttempt, OpenAttempt, Task
+from workly.operations.engine.change import apply
+from workly.server.process import open_context
+from workly.server.settings import load
+from workly.services.epoch import EpochKeeper
+from workly.services.leases import Leases
+from workly.services.recorder import Recorder
+from workly.services.recovery import Recovery
+from workly.store import attempts, installation, outbox, queues, schema, tasks
+from workly.store.connection import open_database
+from workly.wire.requests import RequestFields
+
+ANY_NUMBER = Demand(5000, 5000, 5000)
+
+
+@pytest.fixture
+async def context(database_url, redis_server):
+    """A dispatcher's process, with none of its loops running."""
+    flags = {"database_url": database_url, "redis_url": redis_server.url, "signing_secret": "secret"}
+    async with contextlib.aclosing(open_database(database_url)) as db:
+        await schema.migrate(db)
+        async with open_context(load("serve", flags), db, (await installation.read(db)).id, 1) as context:
+            keeper = EpochKeeper(context, dispatches=True)
+            await keeper.keep()
+            await Recovery(context, keeper).rebuild()
+            yield context
+
+
+async def add_tasks(context, count):
+    """Return their queue. Redis has heard of them, and their note is still in the outbox."""
+    request = RequestFields(url="http://127.0.0.1/never-sent").to_request(1000)
+
+    async def add(change):
+        queue = await queues.create(change.sql, "queue", "q", QueueSettings(), change.now)
+        change.queues[queue.id] = queue
+        new = [Task(context.new_id("task_"), queue.id, change.now, change.now - 1000) for _ in range(count)]
+        await change.add([Draft(task, request, queue) for task in new])
+        return queue
+
+    queue = await apply(context, add)
+    await context.relay.send_offers()
+    return queue
+
+
+async def start_attempt(context):
+    broker = context.link.broker
+    claim = await broker.claim(ANY_NUMBER)
+    (lease,) = claim.leases
+    where = {"installation": broker.installation, "epoch": claim.epoch, "stamps": claim.stamps}
+    (row,) = await attempts.start(
+        context.db, [task_id_of(lease)], **where, token=claim.token, now=claim.now_ms, largest=1000
+    )
+    return lease, OpenAttempt(*tuple(row)[: attempts.OPEN_WIDTH])
+
+
+async def test_replaying_a_note_that_another_process_has_cleared_strands_nothing(context, redis_server):
+    await add_tasks(context, 1500)
+    (note,) = await outbox.left_behind(context.db, "", "z", [], 10)
+    await context.relay.clear_heard()
+
+    redis_server.call("CONFIG", "SET", "maxmemory", 1)
+    await context.relay.deliver([note._replace(task_ids=note.task_ids[:100])])
+
+    (line,) = redis_server.call("KEYS", "*:ready:")
+    assert redis_server.call("ZCARD", line) == 1500
+
+
+async def test_a_stale_result_does_not_displace_the_current_one_in_their_batch(context):
+    queue, recorder = await add_tasks(context, 1), Recorder(context, Leases(context.link))
+    stale_lease, stale = await start_attempt(context)
+    recorder.add(stale_lease, queue, EndedAttempt(stale, LEASE_LAPSED, stale.started_at, stale.run_at))
+    await recorder.record()
+    lease, current = await start_attempt(context)
+
+    recorder.add(lease, queue, EndedAttempt(current, Result("success", 200), current.started_at, None))
+    recorder.add(stale_lease, queue, EndedAttempt(stale, Result("http_error", 400), current.started_at, None))
+    await recorder.record()
+
+    (task,) = await tasks.by_id(context.db, [current.task_id])
+    assert (task.state, task.attempt_count) == ("succeeded", 2)
+
+
+async def test_nothing_is_claimed_from_a_snapshot_before_the_restart_is_noticed(context, redis_server):
+    """The snapshot knows nothing of the slots that have been taken since."""
+    await add_tasks(context, 1)
+    redis_server.call("SAVE")
+    redis_server.restart()
+
+    for _ in range(3):  # The first may only find its connection closed.
+        with pytest.raises(BrokerDown):
+            await context.link.broker.claim(ANY_NUMBER)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("frozen", ["between two statements", "before it has read a large reply"])
+async def test_a_frozen_process_does_not_keep_its_row_locks(postgres, database_url, frozen):
+    postgres.sql("CREATE TABLE rows AS SELECT 0 AS number", database_url)
+    waiters = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = "
+
+    def freeze_until_the_row_is_free():
+        postgres.sql("SET lock_timeout = '30s'; UPDATE rows SET number = number + 1", database_url)
+
+    async def lock_and_freeze(sql):
+        await sql.fetch("UPDATE rows SET number = 10")
+        freeze_until_the_row_is_free()
+
+    async with contextlib.aclosing(open_database(database_url)) as db:
+        if frozen == "between two statements":
+            work = asyncio.create_task(db.transact(lock_and_freeze))
+        else:
+            large = "UPDATE rows SET number = 10 RETURNING pg_sleep(2)::text, repeat('x', 50000000)"
+            work = asyncio.create_task(db.fetch(large))
+            while postgres.sql(f"{waiters} 'PgSleep'", database_url) == "0":
+                assert not work.done()
+                await asyncio.sleep(0.01)
+            freeze_until_the_row_is_free()
+        with pytest.raises(Unavailable):
+            await work
+
+    assert postgres.sql("SELECT number FROM rows", database_url) == "1"
