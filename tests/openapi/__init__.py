@@ -1,0 +1,1 @@
+"""The OpenAPI document, and the manual of the API."""

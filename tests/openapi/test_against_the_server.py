@@ -1,0 +1,147 @@
+"""schemathesis calls every operation, and checks each reply against /openapi.json.
+
+Every URL that it makes up is replaced with an endpoint of the test's own, and the server may reach nothing else.
+"""
+
+import contextlib
+
+import pytest
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+
+from tests.conftest import log_shown_on_failure, start_workly
+from tests.harness import Api, Endpoint, Reply, distant_cron
+from workly.api.routes import ROUTES
+
+KEY = "admin-key"
+EXAMPLES = 15
+CHECKS = [
+    "not_a_server_error",
+    "status_code_conformance",
+    "content_type_conformance",
+    "response_schema_conformance",
+]
+OPERATIONS = [route for route in ROUTES if route.path != "/v1/events"]  # That one never ends.
+
+
+@pytest.fixture(scope="module")
+def receiver():
+    """It outlives the server, so that nothing is delivered to a port that someone else has taken since."""
+    with Endpoint(200) as accepting, Endpoint(Reply(404, b"gone")) as refusing:
+        accepting.refusing_url = refusing.url
+        yield accepting
+
+
+@pytest.fixture(scope="module")
+def confined_server(request, receiver):
+    networks = {"WORKLY_DENY_NETWORKS": "0.0.0.0/0,::/0", "WORKLY_ALLOW_NETWORKS": "127.0.0.1/32"}
+    with contextlib.ExitStack() as stack:
+        yield start_workly(request, stack, "serve", WORKLY_API_KEY=KEY, **networks)
+
+
+@pytest.fixture(scope="module")
+def schema(confined_server):
+    import schemathesis  # Slow to import, so not at collection.
+
+    loaded = schemathesis.openapi.from_url(f"{confined_server.url}/openapi.json")
+    schemathesis.checks.load_all_checks()
+    return loaded
+
+
+@pytest.fixture
+def api(confined_server):
+    with log_shown_on_failure(confined_server), Api(confined_server.url, KEY) as client:
+        yield client
+
+
+def aimed_at(url, value):
+    if isinstance(value, list):
+        return [aimed_at(url, item) for item in value]
+    if isinstance(value, dict):
+        return {key: url if key.lower() in ("url", "target") else aimed_at(url, value[key]) for key in value}
+    return value
+
+
+def existing_parts(api, route, receiver):
+    """Make what the route's path names, with as many optional fields set as can be."""
+    path, queue = route.path, api.create_queue(rate_per_second=500.5, lanes={"max_concurrency": 2})
+    request = {"url": receiver.refusing_url, "payload": {"a": 1}, "on_complete": {"url": receiver.url}}
+    waits = path.endswith("/cancel")
+    parts = {"queue": queue, "lane": "acme"}
+    if "task" in path or "/queues" in path or "attempts" in path:
+        extras = {"lane": "acme", "priority": 1, "expires_in_seconds": 900, "delay_seconds": 600 * waits}
+        parts["id"] = api.deliver(queue, until="pending" if waits else "failed", **request, **extras)["id"]
+    if "/schedules" in path or "/runs" in path:
+        if waits:
+            request |= {"retry_on_4xx": True, "min_backoff_seconds": 300}
+        parts["schedule"] = api.create_schedule(**request)
+        parts["id"] = api.wait(api.trigger(parts["schedule"]), last_status=404)["id"]
+    if "/groups" in path:
+        parts["id"] = api.create_group(name="a", on_complete={"url": receiver.url})["id"]
+    if "/alert-channels" in path:
+        for channel in api.get("/v1/alert-channels").expect(200)["channels"]:
+            api.delete(f"/v1/alert-channels/{channel['id']}")
+        channel = {"type": "webhook", "target": f"{receiver.url}/other"}
+        parts["id"] = api.post("/v1/alert-channels", channel).expect(201)["id"]
+    if "/api-keys" in path:
+        key = {"name": "a", "role": "enqueue", "queues": [queue]}
+        parts["id"] = api.post("/v1/api-keys", key).expect(201)["id"]
+    return {name: value for name, value in parts.items() if f"{{{name}}}" in path}
+
+
+def least_input(route):
+    url = "replaced before it is sent"
+    bodies = {
+        "enqueue": {"url": url},
+        "enqueue_batch": {"tasks": [{"url": url}]},
+        "put_schedule": {"url": url, "cron": distant_cron()},
+        "create_channel": {"type": "webhook", "target": url},
+        "create_api_key": {"name": "a", "role": "read"},
+    }
+    if route.body:
+        return {"body": bodies.get(route.operation.__name__, {}), "media_type": "application/json"}
+    if route.path == "/v1/cron/preview":
+        return {"query": {"cron": "@daily", "from": "2030-01-01", "until": "2030-01-09"}}
+    return {}
+
+
+@pytest.mark.parametrize("route", OPERATIONS, ids=repr)
+def test_replies_match_the_document(api, schema, receiver, route):
+    from schemathesis import GenerationMode, checks
+
+    operation, parts = schema[route.path][route.method], existing_parts(api, route, receiver)
+
+    def send(case):
+        case.body = aimed_at(receiver.url, case.body)
+        credentials = {"Authorization": f"Bearer {KEY}"}
+        return case.call_and_validate(headers=credentials, checks=checks.CHECKS.get_by_names(CHECKS))
+
+    assert send(operation.Case(path_parameters=parts, **least_input(route))).status_code < 300
+
+    takes_input = route.body or route.query
+    modes = list(GenerationMode) if takes_input else [GenerationMode.POSITIVE]
+
+    @settings(
+        max_examples=EXAMPLES if takes_input else 2,
+        derandomize=True,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(st.one_of([operation.as_strategy(generation_mode=mode) for mode in modes]))
+    def send_generated(case):
+        if takes_input:  # With a made-up name, nearly all would end at the same 404.
+            case.path_parameters = parts
+        send(case)
+
+    send_generated()
+
+
+def test_the_document_is_valid_and_has_every_route(schema):
+    schema.validate()
+
+    paths = schema.raw_schema["paths"]
+    described = {(method.upper(), path): each for path in paths for method, each in paths[path].items()}
+    assert schema.raw_schema["openapi"] == "3.1.0"
+    assert described.keys() == {(route.method, route.path) for route in ROUTES}
+    assert len({each["operationId"] for each in described.values()}) == len(ROUTES)
