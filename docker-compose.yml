@@ -12,9 +12,6 @@ services:
       WORKLY_SIGNING_SECRET: ${WORKLY_SIGNING_SECRET:?set it in .env}
       WORKLY_DATABASE_URL: postgres://workly:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/workly
       WORKLY_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
-      # Stated, because sizing to the CPUs of a large machine would use up Postgres's 100 connections.
-      WORKLY_API_PROCESSES: ${WORKLY_API_PROCESSES:-1}
-      WORKLY_DISPATCHER_PROCESSES: ${WORKLY_DISPATCHER_PROCESSES:-1}
       WORKLY_PORT: 7337
       WORKLY_SHUTDOWN_TIMEOUT: 25s
     stop_grace_period: 35s # The shutdown timeout, 5 s to record the last results, and 5 s to spare.

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.deploy.support import assert_no_setting_is_misspelt, documented, shutdown_seconds
-from tests.harness import ROOT, Api, Redis, assert_signed, clean_environment, require
+from tests.harness import ROOT, Api, Redis, assert_fields, assert_signed, clean_environment, require
 
 SECRETS = ["WORKLY_API_KEY", "WORKLY_SIGNING_SECRET", "POSTGRES_PASSWORD", "REDIS_PASSWORD"]
 
@@ -62,10 +62,9 @@ def test_only_workly_is_published_and_only_on_loopback(services):
 
 
 def test_dotenv_adds_settings_but_cannot_move_the_port_inside(compose, dotenv):
-    more = {"WORKLY_RETENTION": "24h", "WORKLY_API_PROCESSES": 3, "WORKLY_PORT": 1, "PUBLISH_ON": 8000}
+    more = {"WORKLY_RETENTION": "24h", "WORKLY_PORT": 1, "PUBLISH_ON": 8000}
     workly = services_of(compose(dotenv | more))["workly"]
-    settings = [workly["environment"][f"WORKLY_{name}"] for name in ("RETENTION", "API_PROCESSES", "PORT")]
-    assert settings == ["24h", "3", "7337"]
+    assert_fields(workly["environment"], WORKLY_RETENTION="24h", WORKLY_PORT="7337")
     assert [(port["published"], port["target"]) for port in workly["ports"]] == [("8000", 7337)]
 
 
