@@ -31,8 +31,7 @@ def under(root, text):
 
 def run_build_stage(root):
     context = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
-    # Compiling every module of every dependency would take longer than all the rest of the test.
-    base_image = clean_environment(PATH=f"{Path(sys.executable).parent}:{os.defpath}", PIP_COMPILE="false")
+    base_image = clean_environment(PATH=f"{Path(sys.executable).parent}:{os.defpath}")
     for instruction, argument in BUILD:
         match instruction, under(root, argument).split():
             case "WORKDIR", [folder]:
