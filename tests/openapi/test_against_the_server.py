@@ -1,6 +1,6 @@
 """schemathesis calls every operation, and checks each reply against /openapi.json.
 
-Every URL that it makes up is replaced with an endpoint of the test's own, and the server may reach nothing else.
+Each URL that it makes up is replaced with an endpoint of our own, and the server may reach only loopback.
 """
 
 import contextlib

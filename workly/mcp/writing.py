@@ -38,12 +38,7 @@ async def update_schedule(context: Context, schedule: str, body: Changes[Schedul
         old = await schedules.get_schedule(context, schedule)
     except Missing:
         return await schedules.put_schedule(context, schedule, checked(body, ScheduleSettings))
-    new = checked(_kept_fields(old, body) | body, ScheduleSettings)
-    # The type belongs to the body: it outlives a change of headers, but not a change to another kind of body.
-    is_same_kind = all(bool(getattr(old, name)) == _is_given(body, name) for name in _BODY_FIELDS)
-    if (is_same_kind or not body.keys() & _BODY_FIELDS) and not _content_type(new.headers):
-        new.headers |= _content_type(old.headers)
-    return await schedules.put_schedule(context, schedule, new)
+    return await schedules.put_schedule(context, schedule, _merge(old, body))
 
 
 async def delete_queue(context: Context, queue: str) -> None:
@@ -61,18 +56,26 @@ async def delete_queue(context: Context, queue: str) -> None:
     await queues.begin_purge(context, await apply(context, delete))
 
 
-def _kept_fields(old: Schedule, changes: Changes[ScheduleSettings]) -> dict[str, bytes]:
+def _merge(old: Schedule, changes: Changes[ScheduleSettings]) -> ScheduleSettings:
+    old_type = _content_type(old.headers)
     kept = {name: getattr(old, name, None) for name in ScheduleSettings.__struct_fields__}
-    kept["headers"] = {name: value for name, value in old.headers.items() if name.lower() != "content-type"}
+    kept["headers"] = {name: value for name, value in old.headers.items() if name not in old_type}
     # As text, since the stored bytes may have white space around them, which a payload would lose.
-    kept["body"] = bytes(kept.pop("payload") or b"").decode() or old.body
-    if changes.keys() & _BODY_FIELDS:
+    kept["payload"], kept["body"] = None, bytes(old.payload).decode() or old.body
+
+    old_kind = {name for name in _BODY_FIELDS if getattr(old, name)}
+    new_kind = {name for name in _BODY_FIELDS if changes.get(name, b"null") != b"null"}
+    replaces_body = bool(new_kind or old_kind & changes.keys())
+    if replaces_body:
         kept["body"] = kept["body_base64"] = None
-    return {name: msgspec.json.encode(value) for name, value in kept.items() if value is not None}
+    else:
+        changes = Changes({name: value for name, value in changes.items() if name not in _BODY_FIELDS})
 
-
-def _is_given(changes: Changes[ScheduleSettings], name: str) -> bool:
-    return changes.get(name, b"null") != b"null"
+    new = checked({name: msgspec.json.encode(kept[name]) for name in kept} | changes, ScheduleSettings)
+    # The type belongs to the body: it outlives a change of headers, but not one to another kind of body.
+    if (not replaces_body or new_kind == old_kind) and not _content_type(new.headers):
+        new.headers |= old_type
+    return new
 
 
 def _content_type(headers: dict[str, Any]) -> dict[str, Any]:

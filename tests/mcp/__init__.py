@@ -1,0 +1,1 @@
+"""The MCP endpoint, beyond what the reference does too."""

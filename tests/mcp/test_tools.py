@@ -1,0 +1,134 @@
+"""The tools that the reference lacks, and those that merge."""
+
+import pytest
+
+from tests.harness import ABSENT, LONG_BACKOFF, Reply, assert_fields, ids
+
+on_dev = pytest.mark.parametrize("mode", ["dev"])
+
+
+@on_dev
+def test_a_lane_is_limited_paused_and_resumed(api, agent, queue, hook):
+    lane = {"queue": queue, "lane": "acme/eu"}
+
+    assert agent.call("set_lane_limits", **lane, rate_per_second=5)["rate_per_second"] == 5
+    assert agent.call("pause_lane", **lane)["paused"] is True
+    task = agent.call("enqueue_task", **lane, url=hook.url, priority=3, expires_in_seconds=600)
+
+    assert task["priority"] == 3 and task["expires_at"]
+    assert agent.call("get_lane", **lane)["stats"]["due"] == 1
+    assert [each["name"] for each in agent.call("list_lanes", queue=queue)["lanes"]] == ["acme/eu"]
+    assert agent.call("resume_lane", **lane)["paused"] is False
+    api.wait(task, state="succeeded")
+    assert sum(each["created"] for each in agent.call("get_queue_series", queue=queue)["buckets"]) == 1
+
+
+@on_dev
+def test_bulk_tools_take_filters_and_a_dry_run(api, agent, queue, endpoint):
+    url = endpoint(404).url
+    chosen, _ = (api.deliver(queue, url, until="failed", lane=lane) for lane in "ab")
+    api.pause(queue)
+
+    assert agent.call("retry_failed_tasks", queue=queue, dry_run=True) == {"matched": 2, "retried": 0}
+    assert agent.call("retry_failed_tasks", queue=queue, lane="a", last_status=404)["retried"] == 1
+    assert agent.call("cancel_pending_tasks", queue=queue, lane="b")["cancelled"] == 0
+    assert ids(agent.call("list_tasks", queue=queue, state="pending")["tasks"]) == [chosen["id"]]
+
+
+@on_dev
+def test_a_repeated_enqueue_says_that_it_made_nothing(agent, paused_queue, hook):
+    task = {"queue": paused_queue, "url": hook.url, "idempotency_key": "once"}
+
+    first, second = agent.call("enqueue_task", **task), agent.call("enqueue_task", **task)
+
+    assert (first["created"], second["created"], second["id"]) == (True, False, first["id"])
+
+
+@on_dev
+def test_a_wait_ends_at_one_attempt_since_the_last_retry(api, agent, endpoint):
+    slow = endpoint(500, Reply(503, held=True))
+    task = api.enqueue(api.create_queue(**LONG_BACKOFF), slow.url)
+
+    first = agent.call("wait_for_task", id=task["id"], timeout_seconds=5000)
+    agent.call("retry_task", id=task["id"])
+    slow.wait(2)
+    during = agent.call("wait_for_task", id=task["id"], timeout_seconds=0)
+    slow.release()
+    second = agent.call("wait_for_task", id=task["id"])
+
+    seen = [(each["done"], each["latest_attempt"]["status_code"]) for each in (first, during, second)]
+    assert seen == [(True, 500), (False, 500), (True, 503)]
+
+
+@on_dev
+def test_a_policy_creates_its_queue_and_merges_at_any_depth(api, agent):
+    queue = api.queue_name()
+
+    made = agent.call("update_queue_policy", queue=queue, lanes={"by_host": True}, rate_per_second=None)
+    changed = agent.call("update_queue_policy", queue=queue, lanes={"max_concurrency": 2})
+
+    assert (made["created"], changed["created"]) == (True, False)
+    assert_fields(api.queue(queue)["lanes"], by_host=True, max_concurrency=2)
+
+
+CSV = {"Content-Type": "text/csv"}
+
+
+@on_dev
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"cron": "0 0 1 1 *"}, {"body": "a,b", "headers": {"X-Old": "1", **CSV}, "max_attempts": 9}),
+        ({"max_attempts": None}, {"body": "a,b", "max_attempts": 3}),
+        ({"body": "c,d"}, {"body": "c,d", "headers": {"X-Old": "1", **CSV}}),
+        ({"headers": {"X-New": "2"}}, {"body": "a,b", "headers": {"X-New": "2", **CSV}}),
+        ({"headers": {"content-type": "a/b"}}, {"headers": {"content-type": "a/b"}}),
+        ({"content_type": "a/b"}, {"body": "a,b", "headers": {"X-Old": "1", "Content-Type": "a/b"}}),
+        ({"payload": [1]}, {"payload": [1], "headers": {"X-Old": "1", "Content-Type": "application/json"}}),
+        ({"body": None}, {"body": ABSENT, "headers": {"X-Old": "1"}}),
+        ({"payload": None}, {"body": "a,b", "headers": {"X-Old": "1", **CSV}}),
+        ({"on_complete": None}, {"on_complete": ABSENT}),
+    ],
+)
+def test_a_schedule_keeps_what_a_change_leaves_out(api, agent, hook, change, expected):
+    callback = {"url": hook.url}
+    name = api.create_schedule(
+        hook.url, body="a,b", headers={"X-Old": "1", **CSV}, max_attempts=9, on_complete=callback
+    )
+
+    agent.call("update_schedule", schedule=name, **change)
+
+    assert_fields(api.schedule(name), **{"on_complete": callback} | expected)
+
+
+def test_a_queue_is_deleted_only_once_its_work_has_ended(api, agent, paused_queue, hook):
+    task = api.enqueue(paused_queue, hook.url)
+
+    assert agent.refusal("delete_queue", queue=paused_queue).startswith("invalid_state: ")
+    agent.call("cancel_task", id=task["id"])
+
+    assert agent.call("delete_queue", queue=paused_queue) == {"deleted": True}
+    assert api.get(f"/v1/queues/{paused_queue}").status == 404
+
+
+@on_dev
+def test_the_queue_of_callbacks_is_not_deleted(api, agent):
+    assert api.put("/v1/queues/_callbacks", {}).status in (200, 201)
+
+    assert "Workly's own" in agent.refusal("delete_queue", queue="_callbacks")
+
+
+@on_dev
+def test_a_schedule_and_a_task_are_deleted(api, agent, queue, hook):
+    schedule, group = (
+        api.create_schedule(hook.url),
+        api.create_group(on_complete={"url": hook.url, "queue": queue}),
+    )
+    callback = api.wait({"id": api.act(group, "close").expect(200)["callback_task_id"]}, state="succeeded")
+
+    agent.call("delete_schedule", schedule=schedule)
+    agent.call("delete_task", id=callback["id"])
+
+    assert agent.refusal("get_schedule", schedule=schedule).startswith("schedule_not_found: ")
+    assert agent.refusal("get_task", id=callback["id"]).startswith("task_not_found: ")
+    assert "callback_task" not in agent.call("get_group", id=group["id"])
