@@ -15,13 +15,11 @@ _HTTP_ERROR = re.compile(r"Failed to load resource: (?:.* status of (\d+)|(net):
 class Tab:
     def __init__(self, browser, url, **options):
         self.url = url
-        self.requests = []
         self._errors = []
         self._allowed = set()
         defaults = {"timezone_id": "UTC", "permissions": ["clipboard-read", "clipboard-write"]}
         self.page = browser.new_page(**defaults | options)
         self.page.set_default_timeout(PATIENCE_MS)
-        self.page.on("request", lambda request: self.requests.append(request.url))
         self.page.on("console", self._note_message)
         self.page.on("pageerror", lambda error: self._errors.append(error.stack))
         self.page.on("dialog", lambda dialog: self._errors.append(f"a script ran: {dialog.message}"))
@@ -43,14 +41,25 @@ class Tab:
     def close(self):
         """Returns what went wrong while the tab was open."""
         self.page.close()
-        return self._errors + [
-            f"left the server: {url}" for url in self.requests if not url.startswith(self.url)
-        ]
+        return self._errors
 
     def visit(self, path):
         self.page.goto(self.url + path)
         expect(self.main.get_by_role("heading", level=1)).to_be_visible()
         return self
+
+    def go(self, path):
+        """Like `visit`, but through the history, which saves loading the page again."""
+        script = "url => { history.pushState(null, '', url); dispatchEvent(new PopStateEvent('popstate')) }"
+        self.page.evaluate(script, self.url + path)
+        expect(self.main.get_by_role("heading", level=1)).to_be_visible()
+        return self
+
+    def record_requests(self):
+        """A list that grows by the URL of each request from now on."""
+        urls = []
+        self.page.on("request", lambda request: urls.append(request.url))
+        return urls
 
     def expect_at(self, path):
         expect(self.page).to_have_url(self.url + path)

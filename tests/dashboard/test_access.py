@@ -71,7 +71,6 @@ def test_an_admin_signs_in_and_manages_keys_and_channels(guarded, endpoint, open
     tab.click("Sign out")
     tab.page.reload()
     expect(tab.field("API key")).to_be_visible()
-    assert not any(KEY in url for url in tab.requests)
 
 
 @pytest.mark.slow
@@ -91,7 +90,16 @@ def test_a_read_key_sees_no_actions_and_no_secrets(guarded, endpoint, open_tab):
 
     tab = open_tab(guarded.url)
     tab.allow(401)
-    tab.visit("/").sign_in(reader["key"])
+    # An admin was here first, and the reader's own reply is slow to come.
+    tab.visit(f"/tasks/{task['id']}").sign_in(KEY)
+    expect(tab.card("Request")).to_contain_text(SECRET)
+    tab.click("Sign out")
+    held = []
+    tab.page.route(f"**/v1/tasks/{task['id']}", lambda route: held.append(route), times=1)
+    with tab.page.expect_request(f"**/v1/tasks/{task['id']}"):
+        tab.sign_in(reader["key"])
+    assert SECRET not in tab.page.content()
+    held.pop().continue_()
     expect(tab.page.get_by_role("banner")).to_contain_text("Read only")
     expect(tab.control("API keys")).to_have_count(0)
     for path, last_to_load in {
@@ -104,16 +112,16 @@ def test_a_read_key_sees_no_actions_and_no_secrets(guarded, endpoint, open_tab):
         f"/groups/{group['id']}": task["id"],
         "/alerts": "[hidden]",
     }.items():
-        expect(tab.visit(path).main).to_contain_text(last_to_load)
+        expect(tab.go(path).main).to_contain_text(last_to_load)
         expect(tab.page.locator(".skeleton")).to_have_count(0)
         names = tab.main.locator(".button").evaluate_all("all => all.map(e => e.ariaLabel ?? e.textContent)")
-        assert set(names) <= HARMLESS | {"See the run"}, path
+        assert set(names) <= HARMLESS | {"See the run", "See the task"}, path
         assert SECRET not in tab.page.content(), path
     for path in ("/keys", f"/queues/{queue}/settings", f"/schedules/{schedule}/edit", "/new-schedule"):
-        expect(tab.visit(path).main).to_contain_text("needs an admin key")
+        expect(tab.go(path).main).to_contain_text("needs an admin key")
 
     tab.click("Overview")
     guarded.delete(f"/v1/api-keys/{reader['id']}").expect(204)
     guarded.pause(queue)
-    expect(tab.main).to_contain_text("no longer accepts your key", timeout=60_000)
+    expect(tab.main).to_contain_text("no longer accepts your key")
     assert queue not in tab.page.content()

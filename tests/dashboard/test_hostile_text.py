@@ -32,7 +32,7 @@ def test_every_page_shows_hostile_text_and_fits_the_window(api, endpoint, open_t
     waiting = api.enqueue(queue, url, lane=text, debounce_key=text, delay_seconds=600)
     schedule = api.create_schedule(url, **request)
     run = api.wait(api.trigger(schedule), state="failed")
-    tab = open_tab(api.url, **look)
+    tab = open_tab(api.url, **look).visit("/alerts")
 
     def check(*places):
         for place in places:
@@ -53,7 +53,7 @@ def test_every_page_shows_hostile_text_and_fits_the_window(api, endpoint, open_t
         "/": ["Needs attention"],
         f"/queues/{queue}": ["Failures by cause", "Lanes", "Tasks"],
     }.items():
-        check(*map(tab.visit(path).card, cards))
+        check(*map(tab.go(path).card, cards))
 
     # The same text must also come back whole through paths, queries and bodies.
     tab.click(text, tab.card("Lanes"))
@@ -82,10 +82,11 @@ def test_a_copied_command_sends_the_request_and_does_nothing_else(api, tab, paus
         b"\xff\xfe not UTF-8",
         b"x" * 200_000,
     ]
+    tab.visit("/alerts")
     for number, body in enumerate(bodies, 1):
         encoded = base64.b64encode(body).decode()
         task = api.enqueue(paused_queue, hook.origin + target, headers=headers, body_base64=encoded)
-        tab.visit(f"/tasks/{task['id']}").click("Copy as curl")
+        tab.go(f"/tasks/{task['id']}").click("Copy as curl")
         command = tab.copy("Copy the command")
         assert command.replace("\n", "").isprintable()
 

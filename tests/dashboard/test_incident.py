@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.shell import paste
-from tests.harness import Reply, eventually
+from tests.harness import LONG_BACKOFF, Reply, eventually
 
 
 @pytest.mark.slow
@@ -69,8 +69,9 @@ def test_the_gravest_comes_first_among_two_thousand_queues(start_server, endpoin
     schedule = api.create_schedule(endpoint(403).url)
     api.wait(api.trigger(schedule), state="failed")
 
-    tab = open_tab(api.url).visit("/")
-    expect(tab.rows("Needs attention")).to_contain_text(
+    tab = open_tab(api.url)
+    requests = tab.record_requests()
+    expect(tab.visit("/").rows("Needs attention")).to_contain_text(
         [
             f"{down} paused itself",
             f"{failing} has 1 failed task",
@@ -84,16 +85,27 @@ def test_the_gravest_comes_first_among_two_thousand_queues(start_server, endpoin
     expect(rows).to_contain_text([down, failing, late, paused, "constructor", "idle-0000"])
     expect(rows.nth(4)).to_have_text("constructor" + "\N{EN DASH}" * 6)
     # What is asked for does not grow with the number of queues.
-    assert len({url for url in tab.requests if "/v1/" in url}) <= 6
+    assert len({url for url in requests if "/v1/" in url}) <= 8
 
     tab.click("Next")
     expect(tab.card("Queues")).to_contain_text("26\N{EN DASH}50 of 2,000")
     tab.click("Enqueued, 1h")
     expect(rows.first).to_contain_text(late)
     tab.fill({"Filter by name": "LE-1994"})
-    expect(rows).to_have_text([rows_text := "idle-1994" + "\N{EN DASH}" * 6])
+    expect(rows.get_by_role("link")).to_have_text(["idle-1994"])
     tab.page.reload()
-    expect(rows).to_have_text([rows_text])
+    expect(rows.get_by_role("link")).to_have_text(["idle-1994"])
+
+
+def test_an_outage_shows_while_its_tasks_are_still_being_retried(api, tab, endpoint):
+    queue, down = api.create_queue(**LONG_BACKOFF), endpoint(Reply(503, b"deploying"))
+    for task in api.enqueue_batch(queue, [{"url": down.url}] * 3):
+        api.wait(task, last_status=503)
+
+    expect(tab.visit("/").card("Needs attention")).to_contain_text(f"{queue} failed its last 3 attempts")
+    tab.click(queue, tab.card("Needs attention"))
+    tab.main.get_by_role("alert").get_by_role("link").click()
+    expect(tab.card("Attempts")).to_contain_text("deploying")
 
 
 def test_the_link_in_an_alert_lists_the_failed_tasks(api, tab, queue, endpoint, hook):

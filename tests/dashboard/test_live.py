@@ -45,14 +45,14 @@ def test_an_open_tab_asks_little_and_says_when_the_connection_is_lost(start_serv
     tab = open_tab(server.url)
     clock, banner = tab.page.clock, tab.page.get_by_role("banner")
     clock.install()
-    tab.visit("/")
+    requests = tab.visit("/").record_requests()
     expect(banner).to_contain_text("Live")
 
     def lists_asked_for_in(seconds):
-        before = len(tab.requests)
+        before = len(requests)
         for _ in range(seconds):
             clock.run_for(1000)
-        return tab.requests[before:].count(f"{server.url}/v1/queues")
+        return requests[before:].count(f"{server.url}/v1/queues")
 
     lists_asked_for_in(5)  # The stream's opening counts as a change.
     assert lists_asked_for_in(20) <= 2
@@ -83,11 +83,11 @@ def test_a_hidden_tab_rests_and_catches_up(api, tab, paused_queue, hook):
     expect(tab.visit(f"/queues/{paused_queue}").page.get_by_role("banner")).to_contain_text("Live")
     with tab.page.expect_event("requestfailed", lambda request: request.url.endswith("/v1/events")):
         set_hidden(True)
-    asked = len(tab.requests)
+    requests = tab.record_requests()
     api.enqueue(paused_queue, hook.url)
     tab.page.clock.fast_forward("05:00")
     tab.page.clock.run_for(2000)
-    assert len(tab.requests) == asked
+    assert requests == []
 
     set_hidden(False)
     expect(tab.tile("Due")).to_have_text("1")

@@ -31,6 +31,7 @@ def test_the_editor_previews_the_timetable_in_its_zone(api, tab, hook):
 
 def test_editing_one_field_keeps_all_the_others(api, tab, hook):
     callback = {"url": hook.url, "headers": {"X-Token": "t"}}
+    tab.visit("/schedules")
     for request in [
         {"payload": {"n": 12345678901234567890, "text": HOSTILE}, "on_complete": callback},
         {"body": "{not json\r\n", "headers": {"X-Note": HOSTILE, "X-Empty": ""}, "method": "PUT"},
@@ -38,7 +39,7 @@ def test_editing_one_field_keeps_all_the_others(api, tab, hook):
     ]:
         name = api.create_schedule(hook.url, min_backoff_seconds=0.25, **request)
         before = api.schedule(name)
-        tab.visit(f"/schedules/{name}/edit").fill({"Most attempts": 7})
+        tab.go(f"/schedules/{name}/edit").fill({"Most attempts": 7})
         tab.click("Save")
         tab.expect_at(f"/schedules/{name}")
         after = api.schedule(name)

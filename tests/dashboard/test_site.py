@@ -27,6 +27,7 @@ def test_files_are_compressed_and_kept_only_under_their_own_version(api):
 
 def test_a_wrong_address_says_so(tab, queue):
     tab.allow(400, 404)
+    tab.visit("/nowhere")
     for path in (
         "/nowhere",
         "/queues/no-such-queue",
@@ -35,8 +36,8 @@ def test_a_wrong_address_says_so(tab, queue):
         "/groups/x",
         "/schedules/x",
     ):
-        expect(tab.visit(path).main.get_by_role("heading")).to_have_text("Not found")
-    tab.visit(f"/queues/{queue}?state=x&range=x&sort=x&lane=..&created_after=x")
+        expect(tab.go(path).main.get_by_role("heading")).to_have_text("Not found")
+    tab.go(f"/queues/{queue}?state=x&range=x&sort=x&lane=..&created_after=x")
     expect(tab.card("Tasks").get_by_role("alert")).to_contain_text("created_after")
     expect(tab.card("Outcomes")).to_contain_text("last hour")
 

@@ -2,7 +2,7 @@
 // watched is kept fresh, at a pace that spares the server, and nothing else is fetched.
 import { call, fetchText, parseReply } from "./api.js";
 import { redraw } from "./frame.js";
-import { remember } from "./router.js";
+import { forgetPage, remember } from "./router.js";
 import { withQuery } from "./urls.js";
 
 // Time alone changes some figures, such as how many tasks are due, and no event says so.
@@ -131,6 +131,8 @@ export function refreshNow() {
   redraw();
 }
 
+/** What one key was shown must not show for the next. */
 export function forgetAll() {
   resources.clear();
+  forgetPage();
 }

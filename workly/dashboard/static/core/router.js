@@ -12,6 +12,10 @@ export function remember(name, make) {
   return kept.get(name);
 }
 
+export function forgetPage() {
+  kept = new Map();
+}
+
 export function navigate(target) {
   const from = route.path;
   if (BASE + target !== location.pathname + location.search + location.hash) {
@@ -59,7 +63,7 @@ export function startRouter(drawNow) {
 
 function readLocation() {
   const path = location.pathname.slice(BASE.length).replace(/\/+$/, "") || "/";
-  if (path !== route.path) kept = new Map();
+  if (path !== route.path) forgetPage();
   Object.assign(route, { path, query: Object.fromEntries(new URLSearchParams(location.search)) });
 }
 

@@ -37,7 +37,7 @@ export function chart({ buckets, bucket_seconds }, { bars = [], lines = [], form
         tabindex: at === buckets.length - 1 ? 0 : -1,
       },
       bars.filter((bar) => bar.value(bucket)).map(mark("i.bar", "height")),
-      lines.filter((line) => known.includes(line) && highest).map(mark("i.dot", "bottom")),
+      lines.filter((line) => line.value(bucket) > 0).map(mark("i.dot", "bottom")),
       at % labelEvery === 0 && h("span.x-label", formatTime(bucket.start, style)),
       h(
         "div.tip",

@@ -5,11 +5,13 @@ import { pathOfId, queuePath, schedulePath } from "../../core/urls.js";
 import { count, plural } from "../../text/numbers.js";
 import { age } from "../../text/time.js";
 import { pauseButton } from "../../ui/actions.js";
+import { flowState } from "../../ui/badges.js";
 import { card, clipped, when } from "../../ui/blocks.js";
 import { action, button, link } from "../../ui/controls.js";
 import { icon } from "../../ui/icons.js";
 import { steadyOrder } from "../../ui/table.js";
 import { openReplay } from "../shared/bulk.js";
+import { hasUnfinished } from "../shared/outages.js";
 import { isBehind, waitOf } from "../shared/stats.js";
 
 const MOST_SHOWN = 5;
@@ -22,7 +24,12 @@ const ALL_CLEAR = h(
 // Gravest first. A queue is listed once, under the first concern that applies to it.
 const CONCERNS = [
   { applies: (queue) => queue.auto_paused, size: ({ stats }) => stats.due, describe: autoPaused },
-  { applies: ({ stats }) => stats.failed > 0, size: ({ stats }) => stats.failed, describe: failing },
+  {
+    applies: ({ outage, stats }) => outage && hasUnfinished(stats),
+    size: ({ outage }) => outage.streak,
+    describe: failingNow,
+  },
+  { applies: ({ stats }) => stats.failed > 0, size: ({ stats }) => stats.failed, describe: failed },
   {
     applies: ({ paused, stats }) => !paused && isBehind(stats),
     size: ({ stats }) => waitOf(stats),
@@ -56,7 +63,17 @@ export function attentionCard(queues, schedules) {
       describe: () => failedRun(schedule),
     }));
   // A failed run is a failure too, so it goes before what is only late.
-  const all = steadyOrder("attention", ofQueues.toSpliced(2, 0, ofSchedules).flat(), ({ path }) => path);
+  const all = steadyOrder(
+    "attention",
+    ofQueues
+      .toSpliced(
+        CONCERNS.findIndex(({ describe }) => describe === behind),
+        0,
+        ofSchedules,
+      )
+      .flat(),
+    ({ path }) => path,
+  );
 
   const note = all.length > MOST_SHOWN && `the first ${MOST_SHOWN} of ${count(all.length)}`;
   return card(
@@ -86,7 +103,16 @@ function autoPaused(queue) {
   };
 }
 
-function failing(queue) {
+function failingNow({ outage: { latest, streak } }) {
+  return {
+    tone: "bad",
+    headline: `failed its last ${plural(streak, "attempt")}`,
+    detail: [clipped(latest.error, "mono"), when(latest.finished_at)],
+    remedy: button("See the task", pathOfId(latest.task_id), { kind: "small" }),
+  };
+}
+
+function failed(queue) {
   const [cause] =
     watch(`${queuePath(queue.name)}/failures`, { limit: 1 }, { every: 15_000 }).data?.groups ?? [];
   return {
@@ -97,11 +123,16 @@ function failing(queue) {
   };
 }
 
-function behind({ stats, max_concurrency }) {
+function behind({ name, stats, max_concurrency }) {
+  const lanes = watch(`${queuePath(name)}/lanes`, {}, { every: 30_000 }).data?.lanes;
+  const stopped = lanes?.find((lane) => flowState(lane) !== "active" && isBehind(lane.stats));
+  const cause = stopped
+    ? `Lane ${stopped.name} is ${flowState(stopped)}`
+    : `${count(stats.running)} of ${count(max_concurrency)} slots in use`;
   return {
     tone: "warn",
     headline: `is ${age(stats.oldest_due_at)} behind`,
-    detail: `${count(stats.due)} due, ${count(stats.running)} of ${count(max_concurrency)} slots in use`,
+    detail: [clipped(cause), h("span", `${count(stats.due)} due`)],
   };
 }
 

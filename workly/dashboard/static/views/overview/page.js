@@ -13,6 +13,7 @@ import { action } from "../../ui/controls.js";
 import { openForm } from "../../ui/dialog.js";
 import { Form, NAME_RULE } from "../../ui/form.js";
 import { openEnqueue } from "../shared/enqueue.js";
+import { watchOutages } from "../shared/outages.js";
 import { outcomesChart, rangePicker, successTile, watchChart } from "../shared/range.js";
 import { statTiles } from "../shared/stats.js";
 import { attentionCard } from "./attention.js";
@@ -25,8 +26,12 @@ export function overviewPage() {
     action("New queue", openNewQueue, { icon: "plus" }),
     action("Enqueue", () => openEnqueue(), { icon: "send" }),
   ];
-  return pageAbout(watch("/queues"), ({ queues }) =>
-    page(
+  const outages = watchOutages();
+  return pageAbout(watch("/queues"), (reply) => {
+    const queues = reply.queues.map((queue) =>
+      outages.has(queue.name) ? { ...queue, outage: outages.get(queue.name) } : queue,
+    );
+    return page(
       { title: "Overview", actions },
       queues.length > 0 && h("div.tiles", statTiles(totals(queues), "/tasks"), successTile(activity.data)),
       queues.length > 0
@@ -35,8 +40,8 @@ export function overviewPage() {
             queuesCard(queues, activity.data),
           ]
         : [firstTask(), schedules.length > 0 && attentionCard(queues, schedules)],
-    ),
-  );
+    );
+  });
 }
 
 function totals(queues) {

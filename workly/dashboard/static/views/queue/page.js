@@ -1,16 +1,17 @@
 // One queue, in the order that an incident needs: what is wrong, how it has been, then the detail.
 import { h } from "../../core/dom.js";
 import { watch } from "../../core/resources.js";
-import { queuePath } from "../../core/urls.js";
+import { pathOfId, queuePath } from "../../core/urls.js";
 import { count, plural } from "../../text/numbers.js";
 import { duration } from "../../text/time.js";
 import { pauseButton } from "../../ui/actions.js";
 import { badge, flowState } from "../../ui/badges.js";
 import { card, facts, loaded, notice, page, pageAbout, when } from "../../ui/blocks.js";
 import { chart, legendEntry } from "../../ui/chart.js";
-import { action } from "../../ui/controls.js";
+import { action, link } from "../../ui/controls.js";
 import { openCancel } from "../shared/bulk.js";
 import { openEnqueue } from "../shared/enqueue.js";
+import { hasUnfinished, watchOutages } from "../shared/outages.js";
 import { policyFacts } from "../shared/policy.js";
 import { outcomesChart, rangeInWords, rangePicker, successTile, watchChart } from "../shared/range.js";
 import { statTiles } from "../shared/stats.js";
@@ -34,7 +35,7 @@ export function queuePage(name) {
         marks: badge(flowState(queue)),
         actions: actions(queue, path),
       },
-      pauseNotice(queue),
+      pauseNotice(queue) ?? outageNotice(queue),
       h("div.tiles", statTiles(queue.stats, path), successTile(series.data)),
       queue.stats.failed > 0 && failuresCard(queue),
       h(
@@ -73,6 +74,17 @@ function pauseNotice({ paused, auto_paused }) {
       probes > 0 && `, after ${plural(probes, "failed probe")}`,
       ".",
     ],
+  ]);
+}
+
+function outageNotice({ name, stats }) {
+  const outage = hasUnfinished(stats) && watchOutages(name).get(name);
+  if (!outage) return null;
+  const { latest, streak } = outage;
+  return notice("bad", [
+    `The last ${plural(streak, "attempt")} failed. `,
+    link(pathOfId(latest.task_id), ["The latest, ", when(latest.finished_at)]),
+    [": ", h("bdi.mono", latest.error)],
   ]);
 }
 
