@@ -17,6 +17,8 @@ QUICK_RETRY = {"min_backoff_seconds": 0.1, "max_backoff_seconds": 0.1}
 # So that no timeout can be what brings a held task back.
 LONGEST_TIMEOUT = {"timeout_seconds": 1800}
 
+WIDE = {"max_concurrency": 50}
+
 _BATCH = 100
 _LOAD_PAUSE_SECONDS = 0.1
 
@@ -82,7 +84,7 @@ class Ledger:
 
     def hold(self, api, count=3, held=1, **script_and_fields):
         """Return the ids of tasks whose first attempts are in flight, and are all that they may spend."""
-        queue = api.create_queue(max_attempts=1, **LONGEST_TIMEOUT)
+        queue = api.create_queue(max_attempts=1, **WIDE, **LONGEST_TIMEOUT)
         ids = self.enqueue(api, queue, count, held=held, **script_and_fields)
         self.wait_for(ids)
         return ids
@@ -96,10 +98,8 @@ class Ledger:
     def load(self, *servers):
         """Meanwhile keep enqueuing on these servers in turn: plain, failing, delayed and ordered tasks."""
         api, stop = servers[0].api, threading.Event()
-        plain, ordered = (
-            api.create_queue(**QUICK_RETRY),
-            api.create_queue(lanes={"ordered": True}, **QUICK_RETRY),
-        )
+        plain = api.create_queue(**WIDE, **QUICK_RETRY)
+        ordered = api.create_queue(lanes={"ordered": True}, **QUICK_RETRY)
         batches = [
             (plain, [self.task(), self.task(takes=0.05), self.task([503]), self.task(delay_seconds=0.5)]),
             (ordered, [self.task(lane="a"), self.task([503], lane="b"), self.task(lane="c", takes=0.01)]),

@@ -1,4 +1,4 @@
-"""Workly's own processes are killed, frozen and stopped."""
+"""Workly's own processes are killed, frozen and stopped. test_limits.py kills a replica."""
 
 import os
 import signal
@@ -37,21 +37,6 @@ def test_a_server_without_redis_is_killed_and_started_again(start_server, mode, 
     ledger.audit(server.api)
     assert_lost_and_then_delivered(server.api, interrupted)
     assert ("embedded broker" in server.log()) == (mode == "serve")
-
-
-def test_a_replica_is_killed(start_server, ledger):
-    doomed = start_server("serve")
-    interrupted = ledger.hold(doomed.api)
-    survivor = start_server("serve", **doomed.storage)
-    with ledger.load(doomed, survivor):
-        doomed.kill()
-        survivor_s_own = ledger.hold(survivor.api)
-        ledger.wait_for(interrupted, attempt=2)
-        ledger.wait_for_flow()
-    ledger.release(survivor_s_own)
-
-    assert ledger.audit(survivor.api).isdisjoint(survivor_s_own)
-    assert_lost_and_then_delivered(survivor.api, interrupted)
 
 
 def test_children_are_killed_and_then_their_parent(start_server, ledger):

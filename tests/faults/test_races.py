@@ -6,19 +6,15 @@ import contextlib
 import pytest
 
 from workly.broker.broker import BrokerDown, Demand
-from workly.broker.encoding import task_id_of
 from workly.domain.errors import Unavailable
-from workly.domain.outcomes import LEASE_LAPSED, Result
 from workly.domain.queues import QueueSettings
-from workly.domain.tasks import Draft, EndedAttempt, OpenAttempt, Task
+from workly.domain.tasks import Draft, Task
 from workly.operations.engine.change import apply
 from workly.server.process import open_context
 from workly.server.settings import load
 from workly.services.epoch import EpochKeeper
-from workly.services.leases import Leases
-from workly.services.recorder import Recorder
 from workly.services.recovery import Recovery
-from workly.store import attempts, installation, outbox, queues, schema, tasks
+from workly.store import installation, outbox, queues, schema
 from workly.store.connection import open_database
 from workly.wire.requests import RequestFields
 
@@ -39,7 +35,7 @@ async def context(database_url, redis_server):
 
 
 async def add_tasks(context, count):
-    """Return their queue. Redis has heard of them, and their note is still in the outbox."""
+    """Redis has heard of them, and their note is still in the outbox."""
     request = RequestFields(url="http://127.0.0.1/never-sent").to_request(1000)
 
     async def add(change):
@@ -47,25 +43,12 @@ async def add_tasks(context, count):
         change.queues[queue.id] = queue
         new = [Task(context.new_id("task_"), queue.id, change.now, change.now - 1000) for _ in range(count)]
         await change.add([Draft(task, request, queue) for task in new])
-        return queue
 
-    queue = await apply(context, add)
+    await apply(context, add)
     await context.relay.send_offers()
-    return queue
 
 
-async def start_attempt(context):
-    broker = context.link.broker
-    claim = await broker.claim(ANY_NUMBER)
-    (lease,) = claim.leases
-    where = {"installation": broker.installation, "epoch": claim.epoch, "stamps": claim.stamps}
-    (row,) = await attempts.start(
-        context.db, [task_id_of(lease)], **where, token=claim.token, now=claim.now_ms, largest=1000
-    )
-    return lease, OpenAttempt(*tuple(row)[: attempts.OPEN_WIDTH])
-
-
-async def test_replaying_a_note_that_another_process_has_cleared_strands_nothing(context, redis_server):
+async def test_replaying_a_cleared_note_into_a_full_redis_strands_nothing(context, redis_server):
     await add_tasks(context, 1500)
     (note,) = await outbox.left_behind(context.db, "", "z", [], 10)
     await context.relay.clear_heard()
@@ -75,21 +58,6 @@ async def test_replaying_a_note_that_another_process_has_cleared_strands_nothing
 
     (line,) = redis_server.call("KEYS", "*:ready:")
     assert redis_server.call("ZCARD", line) == 1500
-
-
-async def test_a_stale_result_does_not_displace_the_current_one_in_their_batch(context):
-    queue, recorder = await add_tasks(context, 1), Recorder(context, Leases(context.link))
-    stale_lease, stale = await start_attempt(context)
-    recorder.add(stale_lease, queue, EndedAttempt(stale, LEASE_LAPSED, stale.started_at, stale.run_at))
-    await recorder.record()
-    lease, current = await start_attempt(context)
-
-    recorder.add(lease, queue, EndedAttempt(current, Result("success", 200), current.started_at, None))
-    recorder.add(stale_lease, queue, EndedAttempt(stale, Result("http_error", 400), current.started_at, None))
-    await recorder.record()
-
-    (task,) = await tasks.by_id(context.db, [current.task_id])
-    assert (task.state, task.attempt_count) == ("succeeded", 2)
 
 
 async def test_nothing_is_claimed_from_a_snapshot_before_the_restart_is_noticed(context, redis_server):

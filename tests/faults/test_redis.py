@@ -6,9 +6,10 @@ import time
 import pytest
 
 from tests.faults.footprint import assert_no_work_is_left
-from tests.faults.ledger import AFTER_A_CRASH, AFTER_REDIS_IS_LOST, LONGEST_TIMEOUT
+from tests.faults.ledger import AFTER_A_CRASH, AFTER_REDIS_IS_LOST, LONGEST_TIMEOUT, WIDE
 from tests.faults.relay import Relay
 from tests.harness import free_port, parse_time
+from workly.broker.broker import LEASE_MS
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +19,7 @@ MORE_THAN_A_PAGE = 2100  # Of a rebuild.
 def test_scripts_vanish_then_keys_then_the_whole_server(start_server, ledger):
     server = start_server("serve", WORKLY_DISPATCHER_PROCESSES=2)
     api, redis = server.api, server.redis
-    paused, later = api.create_queue(paused=True), api.create_queue()
+    paused, later = api.create_queue(paused=True, **WIDE), api.create_queue()
     waiting = ledger.enqueue(api, paused, MORE_THAN_A_PAGE)
     distant = ledger.enqueue(api, later, 5, delay_seconds=3600)
     with ledger.load(server):
@@ -81,7 +82,12 @@ def test_enqueuing_outlasts_a_redis_that_is_read_only_full_frozen_or_down(start_
     def command(text):
         return lambda: redis.call(*text.split())
 
-    def start_while_it_is_down():
+    def thaw_once_a_lease_would_have_lapsed():
+        time.sleep(LEASE_MS / 1000)
+        redis.signal(signal.SIGCONT)
+
+    def restart_workly_without_it():
+        ledger.release(in_flight)
         redis.kill()
         assert server.stop() == 0
         server.start()
@@ -91,14 +97,13 @@ def test_enqueuing_outlasts_a_redis_that_is_read_only_full_frozen_or_down(start_
         for begin, end in [
             (command(f"REPLICAOF 127.0.0.1 {free_port()}"), command("REPLICAOF NO ONE")),
             (command("CONFIG SET maxmemory 1"), command("CONFIG SET maxmemory 0")),
-            # For longer than a lease lasts.
-            (lambda: redis.signal(signal.SIGSTOP), lambda: (time.sleep(6), redis.signal(signal.SIGCONT))),
-            (lambda: (ledger.release(in_flight), start_while_it_is_down()), redis.start),
+            (lambda: redis.signal(signal.SIGSTOP), thaw_once_a_lease_would_have_lapsed),
+            (restart_workly_without_it, redis.start),
         ]:
             begin()
             meanwhile = ledger.wait_for_more_acknowledged(20)
             end()
-            ledger.wait_for(meanwhile, timeout=AFTER_A_CRASH)
+            ledger.wait_for(meanwhile)
 
     assert not ledger.refusals
     assert not ledger.audit(server.api)
@@ -108,7 +113,7 @@ def test_enqueuing_outlasts_a_redis_that_is_read_only_full_frozen_or_down(start_
 def test_a_backlog_too_large_for_redis_waits_in_postgres_and_stops_no_other_queue(start_server, ledger):
     server = start_server("serve", WORKLY_DISPATCHER_PROCESSES=2)
     api, redis = server.api, server.redis
-    overfull, other = api.create_queue(paused=True), api.create_queue()
+    overfull, other = api.create_queue(paused=True, **WIDE), api.create_queue()
     ledger.wait_for(ledger.enqueue(api, other))
     redis.call("CONFIG", "SET", "maxmemory", redis.call("INFO")["used_memory"] + 100_000)
 
