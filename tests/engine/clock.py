@@ -19,15 +19,19 @@ class Clock:
     """Stands in for the `time` module. Sockets and the event loop keep the real time."""
 
     def __init__(self, monkeypatch):
-        self.now_ms = _START_MS
+        self.now_ms = _START_MS  # By Redis.
+        self.skew_ms = 0  # How far the processes' own clocks are ahead of that.
         for name, module in list(sys.modules.items()):
             if name.startswith(_CLOCKED) and getattr(module, "time", None) is time:
                 monkeypatch.setattr(module, "time", self)
 
     def time(self):
-        return (self.now_ms + 0.5) / 1000  # The middle of the millisecond is safe from rounding.
+        return (
+            self.now_ms + self.skew_ms + 0.5
+        ) / 1000  # The middle of the millisecond is safe from rounding.
 
-    monotonic = time
+    def monotonic(self):
+        return self.now_ms / 1000
 
 
 @functools.cache

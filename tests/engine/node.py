@@ -26,12 +26,12 @@ _HOUR_MS = 3_600_000
 
 
 class Node:
-    def __init__(self, world, *, dispatches):
-        self.world, self.dispatches = world, dispatches
+    def __init__(self, world, *, dispatches, own_redis=None):
+        self.world, self.dispatches, self.redis = world, dispatches, own_redis or world.redis
         self.lapses = 0  # How often it has been kept from renewing its leases.
         self._latest = {}
         self._client = Client(Guard.parse("link-local", ""), max_connections=1000)
-        link = Link(Broker(_Redis(self), world.installation), embedded=world.db.is_private)
+        link = Link(Broker(_Redis(self), world.installation), embedded=bool(world.db.is_private or own_redis))
         self.context = Context(
             _Database(self, world.db), link, world.policy, Signer("secret", None), self, None
         )
@@ -123,16 +123,16 @@ class _Redis:
         if command == "EVALSHA":
             name = _SCRIPT_NAMES[words[0]]
             return self._node.through_points(name, BROKER, lambda: self._run_script(name, words[1:]))
-        call = functools.partial(self._world.redis.execute_command, command, *words)
+        call = functools.partial(self._node.redis.execute_command, command, *words)
         return self._node.through_points(command, BROKER, call)
 
     async def _run_script(self, name, words):
         world, script = self._world, clocked(name)
         words = *words, world.clock.now_ms * 1000 + 500
         try:
-            reply = await world.redis.execute_command("EVALSHA", script.sha, *words)
+            reply = await self._node.redis.execute_command("EVALSHA", script.sha, *words)
         except NoScriptError:
-            reply = await world.redis.execute_command("EVAL", script.source, *words)
+            reply = await self._node.redis.execute_command("EVAL", script.source, *words)
         if name == "status":
             reply[-1] += f"\nrun_id:{world.redis_starts}"
         return reply

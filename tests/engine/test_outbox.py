@@ -3,7 +3,9 @@
 from tests.engine.run import BROKER
 from tests.engine.world import RELAYING, TICK_MS
 from tests.store.conftest import on_postgres
-from workly.operations import lanes, tasks
+from workly.domain.access import ADMIN
+from workly.operations import enqueue, lanes, tasks
+from workly.wire.tasks import NewTasks
 
 
 async def left_behind(world):
@@ -102,4 +104,22 @@ async def test_a_stale_gate_is_mended_though_its_writer_dies(world):
     await late.go(until="after set_gates")
     await world.crash(world.api)
     await world.drain()
+    assert world.sent == [task_id]
+
+
+@on_postgres
+async def test_tasks_that_a_full_redis_refuses_stay_in_the_outbox_until_there_is_room(world):
+    later = NewTasks(tasks=[world.new_task(delay_seconds=60)] * 100)
+    for _ in range(10):
+        await world.api.call(enqueue.enqueue_batch, ADMIN, "q", later)
+    await world.api.do(*RELAYING)
+    await world.redis.config_set("maxmemory", 1)
+    try:
+        task_id = await world.enqueue(delay_seconds=1)
+        await left_behind(world)
+        assert await world.column("SELECT task_ids FROM outbox") == [task_id]
+    finally:
+        await world.redis.config_set("maxmemory", 0)
+    await world.one.step("replay_outbox")
+    await world.work()
     assert world.sent == [task_id]

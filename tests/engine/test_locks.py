@@ -1,0 +1,131 @@
+"""Transactions that overlap, which only Postgres has."""
+
+import asyncio
+import itertools
+
+from tests.store.conftest import on_postgres
+from tests.store.locks import kept_waiting
+from workly.domain.access import ADMIN
+from workly.domain.tasks import Task
+from workly.operations import enqueue, groups, queues, tasks
+from workly.operations.admission import Item, Order, admit
+from workly.operations.engine.change import apply
+from workly.store import tasks as stored_tasks
+from workly.wire.groups import GroupCallback, NewGroup
+from workly.wire.tasks import NewTasks
+
+pytestmark = on_postgres
+
+
+async def open_group(world):
+    new = NewGroup(on_complete=GroupCallback(url=world.receiver.url))
+    return (await world.api.call(groups.create_group, ADMIN, new)).reply.id
+
+
+async def while_enqueuing(world, rival, body="", **fields):
+    """Have `rival` run into an enqueue that is about to commit. Return the task's id and what `rival` did."""
+
+    async def work(change):
+        task = Task(change.context.new_id("task_"), 0, change.now, change.now - 1000, **fields)
+        item = Item(task, world.new_task(body=body).to_request(1000), None)
+        ((accepted,),) = await admit(change, [Order("q", [item])])
+        return accepted.draft.task.id, await kept_waiting(change.sql, rival)
+
+    task_id, waiting = await apply(world.other.context, work)
+    return task_id, await waiting
+
+
+async def test_an_ordered_lane_is_numbered_in_the_order_of_commits(world):
+    await world.put_queue(lanes={"ordered": True})
+    first, second = await while_enqueuing(world, world.enqueue(lane="a"), lane="a")
+    await world.work()
+    assert world.sent == [first, second]
+
+
+async def test_a_task_that_joins_a_lane_as_its_head_ends_is_released(world):
+    await world.put_queue(lanes={"ordered": True})
+    head = await world.enqueue()
+    await world.one.step("dispatch")
+    await world.receiver.waiting[0].answer(200)
+    joined, _ = await while_enqueuing(world, world.one.step("record"))
+    await world.work()
+    assert world.sent == [head, joined]
+
+
+async def test_a_start_that_waited_for_a_debounce_never_sends_the_old_request(world):
+    await world.enqueue(debounce_key="k", body="old")
+    await while_enqueuing(world, world.one.step("dispatch"), body="new", debounce_key="k")
+    await world.work()
+    assert [delivery.body for delivery in world.receiver.deliveries] == [b"new"]
+
+
+async def test_two_first_requests_with_one_key_make_one_task(world):
+    for key in ("idempotency_key", "debounce_key"):
+        await world.put_queue()
+        first, second = await while_enqueuing(world, world.enqueue(**{key: "k"}), **{key: "k"})
+        assert first == second
+
+
+async def test_a_group_that_is_closed_during_an_enqueue_waits_for_that_task(world):
+    group_id = await open_group(world)
+    closing = world.api.call(groups.close_group, ADMIN, group_id)
+    _, closed = await while_enqueuing(world, closing, group_id=group_id)
+    assert (closed.status, closed.remaining) == ("running", 1)
+
+
+async def test_a_queue_that_is_deleted_during_an_enqueue_takes_that_task_with_it(world):
+    await world.put_queue()
+    await while_enqueuing(world, world.api.call(queues.delete_queue, "q"))
+    assert await world.column("SELECT id FROM tasks") == []
+
+
+async def test_locks_are_taken_on_groups_then_lanes_then_tasks(world):
+    await world.put_queue(lanes={"ordered": True})
+    task = await world.task(await world.enqueue(lane="a", group_id=await open_group(world)))
+
+    async def overtake(change, first_locks, rival):
+        await change.hold_queues([task.queue_id])
+        locks = [
+            lambda: change.lock_groups([task.group_id]),
+            lambda: change.lock_lanes([(task.queue_id, task.lane)]),
+            lambda: stored_tasks.by_id(change.sql, [task.id], lock=True),
+        ]
+        await locks[first_locks]()
+        waiting = await kept_waiting(change.sql, world.api.call(rival, task.id))
+        for lock in locks[first_locks + 1 :]:
+            await lock()
+        return waiting
+
+    assert (await (await apply(world.one.context, lambda c: overtake(c, 0, tasks.retry_task)))).retried_at
+    assert (await (await apply(world.one.context, lambda c: overtake(c, 1, tasks.cancel_task)))).finished_at
+
+
+async def test_processes_that_all_work_at_once_count_and_send_each_task_once(world):
+    await world.put_queue(max_concurrency=8, lanes={"ordered": True})
+    group_ids = [await open_group(world) for _ in range(3)]
+    mixes = list(itertools.product(group_ids, "abcd"))
+
+    async def produce(node, mix):
+        batch = NewTasks(tasks=[world.new_task(group_id=group, lane=lane) for group, lane in mix])
+        for _ in range(2):
+            made = await enqueue.enqueue_batch(node.context, ADMIN, "q", batch)
+            await tasks.cancel_task(node.context, made.results[-1].task.id)
+
+    async def deliver(node):
+        for _ in range(6):
+            for name in ("send_offers", "dispatch", "record"):
+                await node.steps[name]()
+            for delivery in [one for one in world.receiver.waiting if one.node is node]:
+                await delivery.arrived.wait()
+                await delivery.answer(200)
+
+    producers = map(produce, world.nodes, (mixes, mixes[::-1], mixes[::2] + mixes[1::2]))
+    await asyncio.gather(*producers, deliver(world.one), deliver(world.other))
+    for group_id in group_ids:
+        await world.api.call(groups.close_group, ADMIN, group_id)
+    await world.drain()
+
+    reports = [one.json() for one in world.receiver.deliveries if one.body]
+    assert sorted((one["group_id"], one["total"]) for one in reports) == [(id, 24) for id in group_ids]
+    assert sum(one["cancelled"] for one in reports) == 6
+    assert len(set(world.sent)) == len(world.sent)

@@ -1,0 +1,80 @@
+"""A dispatcher takes no more than it can hold, send and record."""
+
+from tests.engine.run import DATABASE
+from tests.engine.world import TICK_MS
+from workly.services import dispatcher, recorder
+
+LARGE = "x" * 40_000
+
+
+async def answer_all(world):
+    for delivery in world.receiver.waiting:
+        await delivery.answer(200)
+
+
+async def test_claiming_stops_while_results_wait_to_be_recorded(world, monkeypatch):
+    monkeypatch.setattr(recorder, "MOST_WAITING", 3)
+    for _ in range(4):
+        await world.enqueue()
+    await world.one.step("dispatch")
+    await answer_all(world)
+    await world.one.step("dispatch")
+    assert len(world.sent) == 3
+    await world.one.do("record", "dispatch")
+    assert len(world.sent) == 4
+
+
+async def test_a_database_outage_costs_one_claim_and_not_the_backlog(world):
+    await world.put_queue(max_concurrency=2)
+    for _ in range(6):
+        await world.enqueue()
+    world.down = {DATABASE}
+    await world.one.do("dispatch", "dispatch", "dispatch")
+    world.down = set()
+    (ready,) = await world.redis.keys("*:ready:*")
+    assert await world.redis.zcard(ready) == 4
+    await world.drain()
+    assert len(set(world.sent)) == len(world.sent) == 6
+
+
+async def test_a_hung_queue_leaves_room_in_its_dispatcher_for_another(world):
+    world.max_in_flight = 10
+    await world.crash(world.one)
+    await world.one.step("rebuild")
+    await world.put_queue("hung", max_concurrency=100)
+    for _ in range(12):
+        await world.enqueue("hung")
+    await world.one.do("dispatch", "dispatch")
+    assert len(world.sent) == 9
+    quiet = await world.enqueue("quiet")
+    await world.enqueue("another")
+    await world.one.do("dispatch", "dispatch")
+    assert world.sent[9:] == [quiet]
+
+
+async def test_large_requests_wait_for_memory_and_small_ones_do_not(world, monkeypatch):
+    monkeypatch.setattr(dispatcher, "BYTES_IN_FLIGHT", 2 * len(LARGE))
+    await world.put_queue(max_concurrency=10)
+    large = [await world.enqueue(body=LARGE) for _ in range(5)]
+    await world.one.step("dispatch")
+    assert world.sent == large[:2]
+
+    small = await world.enqueue()
+    await world.wait(TICK_MS)
+    await world.one.do("dispatch", "dispatch")
+    assert world.sent[2:] == [small]
+
+    await answer_all(world)
+    await world.wait(TICK_MS)
+    await world.one.step("dispatch")
+    assert world.sent[3:] == large[2:4]
+    await world.drain()
+    assert [await world.outcomes(task_id) for task_id in large] == [["success"]] * 5
+
+
+async def test_a_request_larger_than_the_whole_budget_goes_alone(world, monkeypatch):
+    monkeypatch.setattr(dispatcher, "BYTES_IN_FLIGHT", len(LARGE) // 4)
+    first, _ = await world.enqueue(body=LARGE), await world.enqueue(body=LARGE)
+    await world.one.do("dispatch", "dispatch")
+    assert world.sent == [first]
+    assert world.receiver.waiting[0].body == LARGE.encode()

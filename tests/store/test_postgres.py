@@ -1,0 +1,149 @@
+"""What only Postgres has: plans, locks and connections."""
+
+import asyncio
+import contextlib
+
+import pytest
+
+from tests.store.conftest import on_postgres
+from tests.store.locks import kept_waiting
+from tests.store.rows import NOW, add_queue, insert, record, start, task_of
+from workly.store import attempts, outbox, schema, tasks
+from workly.store.connection import open_database
+
+pytestmark = on_postgres
+BATCH, BACKLOG = 20, 2000
+GROWING = ["tasks", "requests", "attempts", "open_attempts", "outbox"]
+
+
+@pytest.fixture
+async def new_db(dialect, database_url):
+    """Never analysed, so the planner takes its tables for nearly empty."""
+    async with contextlib.aclosing(open_database(database_url)) as db:
+        await schema.migrate(db)
+        for table in GROWING:
+            await db.fetch(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
+        yield db
+
+
+async def costs(db, work):
+    """What `work` returns, and by how much it moves the counters of each table and index."""
+
+    async def read(sql):
+        query = """SELECT relname::text, relkind::text, pg_stat_get_xact_numscans(oid),
+                       pg_stat_get_xact_tuples_returned(oid), pg_stat_get_xact_tuples_hot_updated(oid)
+                   FROM pg_class WHERE relnamespace = 'public'::regnamespace"""
+        return {tuple(row)[:2]: tuple(row)[2:] for row in await sql.fetch(query)}
+
+    async def measure(sql):
+        before, result = await read(sql), await work(sql)
+        after = await read(sql)
+        return result, {key: [b - a for a, b in zip(before[key], after[key], strict=True)] for key in after}
+
+    return await db.transact(measure)
+
+
+def assert_by_key(moved, *also):
+    for (name, kind), (scans, rows_read, _) in moved.items():
+        if scans and name.startswith(tuple(GROWING)):
+            assert kind == "i" and (name.endswith("_pkey") or name in also), f"{name} was scanned"
+            assert rows_read <= 4 * BATCH, f"{rows_read} entries of {name} were read"
+
+
+async def test_the_hot_statements_go_by_primary_key_as_tables_grow_and_start_touches_no_index(new_db):
+    db = new_db
+    queue = await add_queue(db)
+
+    async def one_batch():
+        made = [task_of(queue, idempotency_key=task_of(queue).id, lane="a") for _ in range(BATCH)]
+        inserted, moved = await costs(db, lambda sql: insert(sql, queue, made))
+        assert_by_key(moved, "tasks_by_key")
+
+        opened, moved = await costs(db, lambda sql: start(db, queue, made, sql))
+        assert_by_key(moved)
+        assert moved["tasks", "r"][2] == len(opened) == BATCH, "not every update was heap-only"
+
+        task_ids, note_ids = [task.id for task in made], inserted.outbox_ids.values()
+        for work in (
+            lambda sql: attempts.open_among(sql, task_ids),
+            lambda sql: record(sql, opened),
+            lambda sql: tasks.by_id(sql, task_ids, lock=True),
+            lambda sql: tasks.save(sql, made),
+            lambda sql: outbox.remove(sql, note_ids, "", ""),
+        ):
+            assert_by_key((await costs(db, work))[1])
+
+    await one_batch()  # The plans are made now, and kept.
+    backlog = [task_of(queue, lane="a") for _ in range(BACKLOG)]
+    await insert(db, queue, backlog)
+    await start(db, queue, backlog[: BACKLOG // 2])
+    await one_batch()
+
+
+async def test_keys_are_taken_in_order_so_that_two_batches_cannot_deadlock(db):
+    queue = await add_queue(db)
+
+    async def hold(sql):
+        await insert(sql, queue, [task_of(queue, idempotency_key="a")])
+        rival = await kept_waiting(sql, insert(db, queue, [task_of(queue, idempotency_key=k) for k in "cba"]))
+        await insert(sql, queue, [task_of(queue, idempotency_key="b")])
+        return rival
+
+    assert len((await (await db.transact(hold))).task_ids) == 1
+
+
+async def test_results_lock_their_tasks_in_order(db):
+    queue = await add_queue(db)
+    made = [task_of(queue) for _ in range(3)]
+    await insert(db, queue, made)
+    opened = await start(db, queue, made)
+
+    async def hold(sql):
+        await tasks.by_id(sql, [made[0].id], lock=True)
+        rival = await kept_waiting(sql, record(db, opened[::-1]))
+        await tasks.by_id(sql, [task.id for task in made], lock=True)
+        return rival
+
+    assert len(await (await db.transact(hold))) == 3
+
+
+async def test_a_deadlock_is_tried_again(db):
+    both_hold, tries = asyncio.Barrier(2), []
+
+    async def lock(sql, first, second):
+        tries.append(first)
+        await sql.fetch("SET LOCAL deadlock_timeout = '20ms'")
+        await sql.fetch(f"SELECT pg_advisory_xact_lock({first})")
+        if len(tries) <= 2:
+            await both_hold.wait()
+        await sql.fetch(f"SELECT pg_advisory_xact_lock({second})")
+
+    await asyncio.gather(db.transact(lambda sql: lock(sql, 1, 2)), db.transact(lambda sql: lock(sql, 2, 1)))
+    assert len(tries) >= 3
+
+
+async def test_a_transaction_has_a_deadline_for_idling_and_leaves_no_state(db):
+    show = "SHOW idle_in_transaction_session_timeout"
+    queue = await add_queue(db)
+
+    async def work(sql):
+        await insert(sql, queue, [task_of(queue)], NOW)
+        return (await sql.fetch(show))[0][0]
+
+    assert await db.transact(work) != "0"
+    assert (await db.fetch(show))[0][0] == "0"
+    held = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
+    assert not await db.fetch(held)
+
+
+async def test_slow_reads_cannot_take_the_connections_of_delivery(db):
+    queue = await add_queue(db)
+
+    async def hold(sql):
+        await sql.fetch("SELECT pg_advisory_xact_lock(1)")
+        reads = asyncio.gather(*(db.slow.fetch("SELECT pg_advisory_xact_lock_shared(1)") for _ in range(10)))
+        await kept_waiting(sql, reads)
+        assert (await insert(db, queue, [task_of(queue)])).task_ids
+        return reads
+
+    await (await db.transact(hold))

@@ -1,0 +1,81 @@
+"""Migrations, and the structs that mirror the tables."""
+
+import asyncio
+import contextlib
+
+import pytest
+import sqlalchemy
+
+from tests.store.conftest import on_postgres
+from workly.domain.errors import StartupError
+from workly.domain.gates import Gate
+from workly.domain.groups import Group
+from workly.domain.tasks import Request, StoredAttempt, Task
+from workly.store import installation, schema
+from workly.store.connection import open_database
+from workly.store.shapes import column_types
+
+# For each table: its struct, and the columns that the struct leaves out.
+SHAPES = {
+    "tasks": (Task, set()),
+    "requests": (Request, {"task_id"}),
+    "attempts": (StoredAttempt, set()),
+    "task_groups": (Group, set()),
+    "gates": (Gate, {"closed_until", "forget_at"}),
+}
+PYTHON_TYPES = {"text": str, "bigint": int, "boolean": bool, "bytea": bytes, "float8": float}
+
+
+@pytest.fixture
+def empty_url(dialect, request, tmp_path):
+    return request.getfixturevalue("database_url") if dialect == "postgres" else f"sqlite://{tmp_path}/new"
+
+
+async def test_the_structs_agree_with_the_columns(db):
+    found = {}
+
+    def inspect(connection):
+        found.update({table: sqlalchemy.inspect(connection).get_columns(table) for table in SHAPES})
+
+    await db.run_with_sqlalchemy(inspect)
+    for table, (shape, left_out) in SHAPES.items():
+        columns = {
+            one["name"]: one["type"].python_type for one in found[table] if one["name"] not in left_out
+        }
+        assert columns == {name: PYTHON_TYPES[kind] for name, kind in column_types(shape).items()}, table
+
+
+async def test_a_migration_happens_once_and_a_newer_schema_is_left_alone(empty_url):
+    async with contextlib.aclosing(open_database(empty_url)) as db:
+        assert not await schema.is_current(db)
+        assert await schema.migrate(db)
+        made = await installation.read(db)
+        assert not await schema.migrate(db)
+        assert await installation.read(db) == made
+
+        await db.fetch(f"UPDATE {schema.VERSION_TABLE} SET version_num = '9999'")
+        with pytest.raises(StartupError, match=r"9999.*newer"):
+            await schema.migrate(db)
+
+
+async def test_another_programs_tables_are_left_alone(empty_url):
+    async with contextlib.aclosing(open_database(empty_url)) as db:
+        await db.transact(lambda sql: sql.fetch("CREATE TABLE tasks (id text)"))
+        with pytest.raises(StartupError, match="did not make"):
+            await schema.migrate(db)
+        assert await db.table_names() == {"tasks"}
+
+
+async def test_a_migration_that_fails_leaves_nothing_behind(empty_url):
+    async with contextlib.aclosing(open_database(empty_url)) as db:
+        await db.transact(lambda sql: sql.fetch("CREATE TABLE api_keys (id text)"))
+        with pytest.raises(StartupError, match="api_keys"):
+            await schema.migrate(db)
+        assert await db.table_names() == {"api_keys"}
+
+
+@on_postgres
+async def test_two_servers_may_migrate_at_once(empty_url):
+    async with contextlib.aclosing(open_database(empty_url)) as db:
+        await asyncio.gather(schema.migrate(db), schema.migrate(db))
+        assert len(await db.fetch("SELECT id FROM installation")) == 1

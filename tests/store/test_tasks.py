@@ -1,0 +1,180 @@
+"""Storing tasks, finding them, opening and closing their attempts, and erasing them."""
+
+import pytest
+
+from tests.store.rows import NOW, REQUEST, add_queue, insert, record, start, store, task_of
+from workly.domain.gates import WHOLE_QUEUE, Gate
+from workly.domain.outcomes import LEASE_LAPSED, Result
+from workly.domain.tasks import EndedAttempt, Entry, Request, StoredAttempt, Task
+from workly.store import attempts, lanes, outbox, queues, removal, tasks
+
+AWKWARD = 'o\'brien \\ "é😀" :now ?1 %s, batch'
+
+
+def ids(some):
+    return [one.id for one in some]
+
+
+@pytest.fixture
+async def q(db):
+    return await add_queue(db)
+
+
+async def test_every_field_comes_back_as_it_was_stored(db, q):
+    values = {"text": AWKWARD, "bigint": 7, "boolean": True}
+    task = Task(**{name: values[kind] for name, kind in tasks.TASK_TYPES.items()} | {"queue_id": q.id})
+    task.id, task.run_at = "task_1", -(2**50)
+    await store(db, q, task)
+    assert await tasks.by_id(db, [task.id, "task_missing"]) == [task]
+    assert await tasks.requests(db, [task.id]) == {task.id: REQUEST}
+    replaced = Request("PUT", AWKWARD, "{}", b"", "text", "00-a", "{}")
+    await tasks.save_requests(db, {task.id: replaced})
+    assert await tasks.requests(db, [task.id]) == {task.id: replaced}
+
+
+async def test_a_key_holds_within_its_queue_and_the_first_task_takes_it(db, q):
+    other = await add_queue(db, "other")
+    first, second, plain = task_of(q, idempotency_key="k"), task_of(q, idempotency_key="k"), task_of(q)
+    assert (await insert(db, q, [second, first, plain])).task_ids == {first.id, plain.id}
+    assert await insert(db, q, [task_of(q, idempotency_key="k")]) == (set(), {})
+    assert (await insert(db, other, [task_of(other, idempotency_key="k")])).task_ids
+    assert await tasks.by_key(db, q.id, ["k", "unused"]) == [first]
+    assert await tasks.requests(db, [second.id]) == {}
+    note, _ = await outbox.left_behind(db, "", "~", (), 10)
+    assert (note.queue_id, sorted(note.task_ids)) == (q.id, [first.id, plain.id])
+
+
+async def test_nothing_is_stored_under_an_old_version_of_a_queue_or_in_a_deleted_one(db, q):
+    revised = await db.transact(lambda sql: queues.revise(sql, q, q.settings, False, NOW))
+    assert not (await insert(db, q, [task_of(q)])).task_ids
+    await queues.mark_deleted(db, q.id, NOW)
+    assert not (await insert(db, revised, [task_of(q)])).task_ids
+
+
+async def test_a_transaction_that_fails_leaves_nothing(db, q):
+    async def work(sql):
+        await insert(sql, q, [task_of(q)])
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        await db.transact(work)
+    assert not await db.fetch("SELECT id FROM tasks UNION ALL SELECT id FROM outbox")
+
+
+async def test_start_takes_only_what_may_be_sent_now(db, q):
+    gates = Gate(q.id, "paused", paused=True), Gate(q.id, "held", held_until=NOW + 1)
+    await lanes.save_gates(db, [*gates, Gate(q.id, "was held", held_until=NOW)])
+    ready = [task_of(q), task_of(q, expires_at=NOW), task_of(q, lane="was held"), task_of(q, revision=2)]
+    others = [
+        *(task_of(q, run_at=NOW + 1), task_of(q, expires_at=NOW - 1), task_of(q, size=1001)),
+        *(task_of(q, token="other"), task_of(q, behind=True), task_of(q, state="failed", finished_at=NOW)),
+        *(task_of(q, lane="paused"), task_of(q, lane="held")),
+    ]
+    await store(db, q, *ready, *others)
+    opened = await start(db, q, ready + others)
+    assert [(one.task_id, one.number, one.token) for one in opened] == [(id, 1, "t") for id in ids(ready)]
+    assert sorted(await attempts.open_among(db, ids(ready)), key=lambda one: one.task_id) == opened
+    assert await tasks.by_id(db, ids(others)) == others
+    assert sorted(ids(await tasks.in_flight(db))) == ids([*ready, others[3]])
+
+    await lanes.save_gates(db, [Gate(q.id, WHOLE_QUEUE, next_probe_at=NOW + 1)])
+    assert await start(db, q, await store(db, q, task_of(q))) == []
+
+
+async def test_record_moves_each_task_on_and_remembers_its_attempt(db, q):
+    made = await store(db, q, *(task_of(q, position=n) for n in range(1, 6)))
+    opened = await start(db, q, made)
+    (cancelled,) = await tasks.by_id(db, [made[3].id])
+    cancelled.end("cancelled", NOW + 1)
+    await tasks.save(db, [cancelled])
+    opened[4].token = "stale"
+    failure = Result("http_error", 500, AWKWARD, "body", {"A": "b"})
+    fates = [
+        (failure, None),
+        (failure, NOW + 99),
+        (LEASE_LAPSED, NOW + 5),
+        (failure, NOW + 99),
+        (failure, None),
+    ]
+    ended = [EndedAttempt(one, result, NOW + 5, at) for one, (result, at) in zip(opened, fates, strict=True)]
+
+    states = await attempts.record(db, ended, list("abcde"), NOW)
+    assert states == dict(zip(ids(made), ("failed", "pending", "pending", "cancelled"), strict=False))
+    assert [
+        (task.run_at, task.finished_at, task.position, task.spent, task.lost_streak, task.token)
+        for task in await tasks.by_id(db, ids(made))
+    ] == [
+        (NOW, NOW + 5, None, 1, 0, None),
+        (NOW + 99, None, 2, 1, 0, None),
+        (NOW + 5, None, 3, 0, 1, None),
+        (NOW, NOW + 1, None, 1, 0, None),
+        (NOW, None, 5, 0, 0, "t"),
+    ]
+    stored = made[0].id, 1, "a", q.id, NOW, NOW + 5, "http_error", 500, AWKWARD, "body", '{"A":"b"}', None
+    assert await attempts.of_task(db, made[0].id) == [StoredAttempt(*stored)]
+    assert (
+        await attempts.of_task(db, made[0].id, from_number=2) == await attempts.of_task(db, made[4].id) == []
+    )
+    assert ids(await tasks.in_flight(db)) == [made[4].id]
+
+
+async def test_only_a_task_that_was_never_tried_or_replayed_can_be_debounced(db, q):
+    others = {"attempt_count": 1}, {"replayed": True}, {"state": "cancelled", "finished_at": NOW}
+    fresh, *_ = await store(db, q, *(task_of(q, debounce_key="k", **fields) for fields in ({}, *others)))
+    assert await tasks.lock_debounced(db, q.id, ["k"]) == [fresh]
+    assert await tasks.lock_debounced(db, q.id + 1, ["k"]) == []
+
+
+async def test_pending_tasks_are_paged_soonest_first_and_expired_ones_found(db, q):
+    idle = await add_queue(db, "idle")
+    due = [task_of(q, run_at=at, expires_at=at) for at in (NOW, -5, NOW, NOW - 1, NOW + 1)]
+    flying = task_of(q, run_at=NOW + 2, token="t", expires_at=0)
+    await store(db, q, *due, flying, task_of(q, behind=True), task_of(q, state="failed", expires_at=0))
+    found = []
+    while page := await tasks.pending_page(db.slow, q.id, found[-1] if found else None, 3):
+        found += page
+    in_order = sorted([*due, flying], key=lambda task: (task.run_at, task.id))
+    assert found == [Entry(task.id, q.id, "", 0, task.run_at) for task in in_order]
+    assert await tasks.expired_ids(db, NOW, 10) == ids([due[1], due[3]])
+    assert await tasks.with_pending(db, [q.id, idle.id]) == {q.id}
+
+
+async def test_old_tasks_are_erased_with_all_that_is_theirs(db, q):
+    old, flying, kept = await store(db, q, task_of(q), task_of(q), task_of(q))
+    opened = await start(db, q, [old, flying, kept])
+    await record(db, opened[:1], duration_ms=1)
+    await record(db, opened[2:], duration_ms=2)
+    assert await removal.queues_with_old_tasks(db.slow, "queue", "succeeded", NOW + 1) == []
+    assert await removal.queues_with_old_tasks(db.slow, "queue", "succeeded", NOW + 2) == [q.id]
+    assert await removal.lock_old_tasks(db, [q.id], "succeeded", NOW + 2, 10) == [old.id]
+    assert sorted(await removal.some_task_ids(db, q.id, 2)) == ids([old, kept])
+
+    await removal.erase_tasks(db, ids([old, flying]), NOW)
+    left = {table: await db.fetch(f"SELECT task_id FROM {table}") for table in ("requests", "attempts")}
+    assert [[row[0] for row in rows] for rows in left.values()] == [[kept.id]] * 2
+    assert not await db.fetch("SELECT 1 FROM open_attempts")
+
+
+async def test_the_head_of_an_ordered_lane_is_released_once(db, q):
+    line = [task_of(q, lane="a", position=n, behind=True) for n in (7, 3, 5)]
+    await store(
+        db,
+        q,
+        *line,
+        task_of(q, lane="b", position=1, token="t"),
+        task_of(q, lane="b", position=2, behind=True),
+    )
+    places = [(q.id, lane) for lane in "abc"]
+    assert await lanes.last_positions(db, places) == dict(zip(places, (7, 2, 0), strict=True))
+    assert ids(await lanes.release_heads(db, places)) == [line[1].id]
+    assert await lanes.release_heads(db, places) == []
+
+
+async def test_busy_lanes_are_found_in_the_order_of_their_bytes(db, q):
+    names = sorted(["a", "B", "a b", "é", AWKWARD])
+    soonest = [task_of(q, lane=name, run_at=NOW - 1) for name in names]
+    later = [task_of(q, lane=name) for name in ("", *names)]
+    await store(db, q, *later, *soonest, task_of(q, lane="done", state="failed"))
+    assert await lanes.busy_names(db.slow, q.id, "", 10) == names
+    assert await lanes.busy_names(db.slow, q.id, names[1], 2) == names[2:4]
+    assert sorted(ids(await lanes.soonest_of_each(db, [(q.id, name) for name in names]))) == ids(soonest)
