@@ -29,6 +29,7 @@ def guarded_servers(request, private_authority, proxy):
         settings = {
             "WORKLY_API_KEY": ADMIN_KEY,
             "WORKLY_SIGNING_SECRET_PREVIOUS": PREVIOUS_SECRET,
+            "WORKLY_API_PROCESSES": 1,
             "WORKLY_MCP": "full",
             "WORKLY_LOG_LEVEL": "debug",
             "WORKLY_DENY_NETWORKS": "private",

@@ -34,48 +34,58 @@ def nested(levels):
     return b"[" * levels + b"]" * levels
 
 
-JSON_VALUES = {
-    **{name: b'"%b"' % text for name, text in TEXTS.items()},
-    **{date: b'"%b"' % date.encode() for date in DATES},
-    **{source: source.encode() for source in (*NUMBERS, "null", "true", "{}", "[null]")},
-    "4000 digits": b"9" * 4000,
-    "512 levels": nested(512),
-    "5000 levels": nested(5000),
-}
+STRINGS = {name: b'"%b"' % text for name, text in TEXTS.items()}
+TIMES = {date: b'"%b"' % date.encode() for date in DATES}
+FIGURES = {number: number.encode() for number in NUMBERS} | {"4000 digits": b"9" * 4000}
+MISFITS = {"null": b"null", "an empty object": b"{}", "5000 levels": nested(5000)}
+JSON_VALUES = STRINGS | TIMES | FIGURES | MISFITS | {"512 levels": nested(512)}
 
-URL_VALUES = (
-    *("%00", "a%0D%0AInjected:%201", "%ED%A0%BD", "%FF%C0", "%zz", "%2F", "%2E%2E", "%20", "9" * 5000),
-    *(quote(text, safe="") for text in (TEXTS["odd Unicode"], TEXTS["syntax"], *DATES, *NUMBERS)),
-    *("0001-01-01", "9999-12-31"),
+PATH_VALUES = (
+    *("%00", "a%0D%0AInjected:%201", "%ED%A0%BD", "%FF%C0", "%zz", "%2E%2E", "9" * 5000, "1e999"),
+    *(quote(TEXTS[name], safe="") for name in ("odd Unicode", "syntax")),
 )
+QUERY_VALUES = (*PATH_VALUES, "", "-1", "9223372036854775808", "NaN", *map(quote, DATES), "9999-12-31")
 
 _HOLE = "<hole>"
+_IN_QUOTES = f'"{_HOLE}"'
 
 
-def bodies(shape, valid):
-    """Yield (description, JSON): `valid`, with each hostile value in turn in each field of `shape`."""
-    for place, body in _with_holes(inspect.type_info(shape), valid, ""):
-        template = json.dumps(body).encode()
-        is_whole_value = f'"{_HOLE}"'.encode() in template and not place.endswith("(name)")
-        for name, source in (JSON_VALUES if is_whole_value else TEXTS).items():
-            hole = f'"{_HOLE}"' if is_whole_value else _HOLE
-            yield f"{name} in {place or 'the body'}", template.replace(hole.encode(), source)
+def bodies(shape, valid, only=""):
+    """Yield (description, JSON): `valid`, with one hostile value in any field, or in `only` that one."""
+    for place, body, hole, values in _places(inspect.type_info(shape), valid, ""):
+        if place.startswith(only and f".{only}"):
+            template = json.dumps(body).encode()
+            for name, source in values.items():
+                yield f"{name} in {place or 'the body'}", template.replace(hole.encode(), source)
 
 
-def _with_holes(kind, valid, place):
+def _places(kind, valid, place):
+    """Yield a place's name, a value with a hole there, the hole's spelling, and what to fill it with."""
     while isinstance(kind, inspect.UnionType | inspect.Metadata):
         kind = kind.type if isinstance(kind, inspect.Metadata) else kind.types[0]
-    yield place, _HOLE
+    yield place, _HOLE, _IN_QUOTES, _values_for(kind, place) | MISFITS
     if isinstance(valid, str) and valid.startswith("http"):
-        yield f"{place} (path)", f"{valid}/{_HOLE}"
-        yield f"{place} (password)", valid.replace("//", f"//me:{_HOLE}@")
+        yield f"{place} (path)", f"{valid}/{_HOLE}", _HOLE, TEXTS
+        yield f"{place} (password)", valid.replace("//", f"//me:{_HOLE}@"), _HOLE, TEXTS
     if isinstance(kind, inspect.StructType | inspect.DictType):
         valid = valid or {}
-        yield f"{place} (name)", valid | {_HOLE: "a"}
+        yield f"{place} (name)", valid | {_HOLE: "a"}, _HOLE, TEXTS
         fields = getattr(kind, "fields", None)
         members = {field.encode_name: field.type for field in fields} if fields else {"X-A": kind.value_type}
         for name, member in members.items():
-            for inner, value in _with_holes(member, valid.get(name), f"{place}.{name}"):
-                yield inner, valid | {name: value}
+            for inner, value, *filling in _places(member, valid.get(name), f"{place}.{name}"):
+                yield inner, valid | {name: value}, *filling
     elif isinstance(kind, inspect.ListType):
-        yield f"{place}[0]", [_HOLE]
+        yield f"{place}[0]", [_HOLE], _IN_QUOTES, STRINGS | MISFITS
+
+
+def _values_for(kind, place):
+    """Those that get past the check of the field's type."""
+    match kind:
+        case inspect.RawType():
+            return JSON_VALUES
+        case inspect.StrType():
+            return STRINGS | TIMES if place.endswith(("_at", "_after", "_before")) else STRINGS
+        case inspect.IntType() | inspect.FloatType():
+            return FIGURES
+    return {"NUL": STRINGS["NUL"]}

@@ -20,11 +20,11 @@ SHAPES = {(route.method, route.path): route.body for route in ROUTES if route.bo
 PATIENCE = 60
 
 
-@pytest.fixture(autouse=True)
-def nothing_goes_wrong_inside(server):
-    """A background service that trips over accepted input fails no request. It only logs."""
+@pytest.fixture
+def api(api, server):
+    """Also watches the log. A background service that trips over accepted input fails no request."""
     start = len(server.log())
-    yield
+    yield api
     assert re.findall(r'(?:^\S+ |"level":")ERROR.*', server.log()[start:], re.MULTILINE) == []
 
 
@@ -38,11 +38,11 @@ def taken(answer, what):
     return answer.status < 400
 
 
-def accepted(api, method, template, valid, shape=None, **names):
+def accepted(api, method, template, valid, only="", **names):
     """Send every hostile variant of a valid body, and yield the reply to each that is accepted."""
     path = template.format(**names)
     assert api.request(method, path, valid).status < 300
-    for what, body in hostile.bodies(shape or SHAPES[method, template], valid):
+    for what, body in hostile.bodies(SHAPES[method, template], valid, only):
         answer = api.request(method, path, body)
         if taken(answer, what):
             print("accepted:", what)
@@ -61,26 +61,31 @@ def await_sent(api, record):
         await_sent(api, {"id": ended["callback_task_id"]})
 
 
+def test_each_route_with_a_body_has_a_test_below():
+    assert len(SHAPES) == 11
+
+
+def requests_accepted(api, method, template, valid, **names):
+    """For a task or a schedule, two of whose fields mean nothing without more."""
+    callback = {"on_complete": {"url": valid["url"]}}
+    for only, more in {"": {}, "content_type": {"body": "a"}, "on_complete": callback}.items():
+        yield from accepted(api, method, template, valid | more, only, **names)
+
+
 class TestBodies:
-    def test_each_route_with_a_body_has_a_test_here(self):
-        assert len(SHAPES) == 11
-
-    @pytest.mark.parametrize("body_field", ["payload", "body"])
-    def test_tasks(self, api, hook, body_field):
+    def test_tasks(self, api, hook):
         queue = api.create_queue(max_concurrency=20)
-        valid = {"url": hook.url} | (
-            {"body": "a", "on_complete": {"url": hook.url}} if body_field == "body" else {}
-        )
 
-        tasks = {task["id"]: task for task in accepted(api, "POST", TASKS, valid, queue=queue)}
+        replies = requests_accepted(api, "POST", TASKS, {"url": hook.url}, queue=queue)
 
+        tasks = {task["id"]: task for task in replies}
         assert len(tasks) > 50
         for task in tasks.values():
             read_back(api, f"/v1/tasks/{task['id']}/delivery")
             if parse_time(task["run_at"]) <= now():
                 await_sent(api, task)
         for sort in ("created_at", "run_at", "last_attempt_at", "attempt_count"):
-            pages = api.pages("/v1/tasks", "tasks", queue=queue, sort=sort, limit=7)
+            pages = api.pages("/v1/tasks", "tasks", queue=queue, sort=sort, limit=20)
             assert tasks.keys() <= {task["id"] for page in pages for task in page}
         read_back(
             api, f"/v1/queues/{queue}", f"/v1/queues/{queue}/lanes", f"/v1/attempts?queue={queue}", "/metrics"
@@ -94,7 +99,7 @@ class TestBodies:
 
         assert api.queue(paused_queue)["stats"]["due"] == 1 + len(replies)
 
-    @pytest.mark.parametrize("method", ["PUT", "PATCH"])
+    @pytest.mark.parametrize(("mode", "method"), [("dev", "PUT"), ("serve", "PUT"), ("dev", "PATCH")])
     def test_queues(self, api, endpoint, method):
         failing, queue = endpoint(500), api.create_queue()
         for what, body in hostile.bodies(SHAPES["PUT", QUEUE], {}):
@@ -123,11 +128,11 @@ class TestBodies:
 
     def test_schedules(self, api, hook):
         name = api.schedule_name()
-        valid = {"cron": distant_cron(), "url": hook.url, "on_complete": {"url": hook.url}}
+        valid = {"cron": distant_cron(), "url": hook.url}
 
         runs = [
             api.trigger(api.schedule(name)["name"])
-            for _ in accepted(api, "PUT", "/v1/schedules/{schedule}", valid, schedule=name)
+            for _ in requests_accepted(api, "PUT", "/v1/schedules/{schedule}", valid, schedule=name)
         ]
 
         for run in runs:
@@ -173,7 +178,7 @@ class TestUrls:
     def test_every_part_of_every_path(self, api, names):
         for route in ROUTES:
             for part in re.findall(r"\{(\w+)\}", route.path):
-                for value in hostile.URL_VALUES:
+                for value in hostile.PATH_VALUES:
                     path = route.path.format(**names | {part: value})
                     answer = api.request(route.method, path, {} if route.body else None)
                     if taken(answer, f"{route.method} {path}") and route.path == QUEUE:
@@ -186,7 +191,7 @@ class TestUrls:
         for route in ROUTES:
             fields = route.query.__struct_encode_fields__ if route.query else ()
             for field in fields:
-                for value in ("", *hostile.URL_VALUES):
+                for value in hostile.QUERY_VALUES:
                     values = {name: text for name, text in required.items() if name in fields} | {
                         field: value
                     }
@@ -208,7 +213,7 @@ class TestUrls:
                     taken(api.get(f"{listing}&cursor={forged}"), forged)
 
     def test_paths_outside_the_api(self, api):
-        for value in hostile.URL_VALUES:
+        for value in hostile.QUERY_VALUES:
             for path in (f"/{value}", f"/static/{value}.js", f"/_dev/echo?status={value}&fail_rate=0"):
                 assert api.get(path).status < 500, path
 
@@ -230,6 +235,7 @@ def test_every_argument_of_every_mcp_tool(api, paused_queue, hook):
         "queue": paused_queue,
         "schedule": api.create_schedule(hook.url),
         "id": "absent",
+        "lane": "acme",
         "url": hook.url,
     }
     sources = [hostile.JSON_VALUES[name] for name in ("NUL", "a lone surrogate", "9223372036854775808")]

@@ -160,7 +160,7 @@ class TestRead:
                 tool["name"],
                 next((kind for kind in ("run", "group") if kind in tool["name"]), "task"),
             )
-            known = things | {"id": things[subject], "url": "unused"}
+            known = things | {"id": things[subject], "lane": "acme", "url": "unused"}
             arguments = {field: known[field] for field in tool["inputSchema"].get("required", [])}
             reply = reader.rpc("tools/call", {"name": name, "arguments": arguments})
 

@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from tests.harness import MAX_BODY_BYTES, eventually
+from tests.production.secrets import ADMIN_KEY
 
 FILES = 256
 
@@ -24,8 +25,10 @@ def connect(exit_stack):
 
 
 def head(path, length, *more):
-    lines = [f"POST {path} HTTP/1.1", "Host: localhost", f"Content-Length: {length}", *more, "", ""]
-    return "\r\n".join(lines).encode()
+    """With no length, the body is chunked."""
+    framing = "Transfer-Encoding: chunked" if length is None else f"Content-Length: {length}"
+    lines = [f"POST {path} HTTP/1.1", "Host: localhost", f"Authorization: Bearer {ADMIN_KEY}", framing, *more]
+    return "\r\n".join([*lines, "", ""]).encode()
 
 
 def answered(clients):
@@ -58,13 +61,8 @@ def test_more_slow_clients_than_files_stop_neither_requests_nor_deliveries(
     assert "ERROR" not in server.log()
 
 
-@pytest.fixture
-def open_server(shared_servers, mode):
-    return shared_servers(mode)
-
-
-def test_unfinished_bodies_have_a_budget_that_comes_back(start_server, mode, connect, hook):
-    server = start_server(mode, WORKLY_API_PROCESSES=1)
+def test_unfinished_bodies_have_a_budget_that_comes_back(server, api, paused_queue, connect, hook):
+    start = len(server.log())
     almost_all = head("/v1/queues/slow/tasks", MAX_BODY_BYTES + 1) + bytes(MAX_BODY_BYTES)
 
     slow = [connect(server, almost_all) for _ in range(80)]
@@ -74,20 +72,20 @@ def test_unfinished_bodies_have_a_budget_that_comes_back(start_server, mode, con
     for client in slow:
         client.close()
     large = {"url": hook.url, "body": "a" * MAX_BODY_BYTES}
-    eventually(lambda: server.api.post("/v1/queues/large/tasks", large).status == 201)
-    assert "ERROR" not in server.log()
+    eventually(lambda: api.post(f"/v1/queues/{paused_queue}/tasks", large).status == 201)
+    assert "ERROR" not in server.log()[start:]
 
 
-def test_a_body_that_would_be_too_large_is_refused_before_it_is_sent(open_server, connect):
-    client = connect(open_server, head("/v1/queues/large/tasks", 10**12, "Expect: 100-continue"))
+def test_a_body_that_would_be_too_large_is_refused_before_it_is_sent(server, connect):
+    client = connect(server, head("/v1/queues/large/tasks", 10**12, "Expect: 100-continue"))
 
     assert client.recv(12) == b"HTTP/1.1 413"
 
 
-def test_a_chunked_body_that_never_ends_is_refused_at_the_limit(open_server, connect):
-    opening = b"POST /v1/queues/large/tasks HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n"
+def test_a_chunked_body_that_never_ends_is_refused_at_the_limit(server, connect):
+    opening = head("/v1/queues/large/tasks", None)
 
-    client = connect(open_server, opening + b"10000\r\n%b\r\n" % bytes(0x10000) * 32)
+    client = connect(server, opening + b"10000\r\n%b\r\n" % bytes(0x10000) * 32)
 
     assert client.recv(12) == b"HTTP/1.1 413"
 
@@ -100,17 +98,17 @@ def test_a_chunked_body_that_never_ends_is_refused_at_the_limit(open_server, con
         b"GET / HTTP/1.1\r\n" + b"X: a\r\n" * 200,
         b"GET http://[ HTTP/1.1\r\nHost: localhost\r\n\r\n",
         head("/v1/groups", -1),
-        b"POST /v1/groups HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\nnonsense\r\n",
+        head("/v1/groups", None) + b"nonsense\r\n",
     ],
     ids=["TLS", "endless path", "endless headers", "broken URL", "negative length", "broken chunk"],
 )
-def test_what_is_not_http_gets_a_400_and_no_line_in_the_log(open_server, connect, data):
-    start = len(open_server.log())
+def test_what_is_not_http_gets_a_400_and_no_line_in_the_log(server, connect, data):
+    start = len(server.log())
 
-    assert connect(open_server, data).recv(12).endswith(b" 400")
+    assert connect(server, data).recv(12).endswith(b" 400")
 
-    open_server.api.get("/readyz").expect(200)
-    assert "ERROR" not in open_server.log()[start:]
+    server.api.get("/readyz").expect(200)
+    assert "ERROR" not in server.log()[start:]
 
 
 def test_an_endless_response_is_cut_off_and_kept_short(api, queue, endpoint):

@@ -8,6 +8,7 @@ import trustme
 
 from tests.harness import Postgres, Redis
 from workly.domain.errors import StartupError, Unavailable
+from workly.server import commands
 from workly.store.connection import open_database
 
 PASSWORD = "hunter#2@/%:?[x]"
@@ -86,6 +87,13 @@ def test_a_raw_password_that_breaks_the_url_is_explained_and_not_shown(password)
     assert "hunter" not in str(refusal.value)
 
 
+def test_another_kind_of_database_is_refused():
+    with pytest.raises(
+        StartupError, match=r"^WORKLY_DATABASE_URL: must begin with postgres:// or sqlite://$"
+    ):
+        open_database("mysql://me:hunter2@127.0.0.1/app")
+
+
 def test_serve_runs_on_odd_passwords_and_logs_neither(hosted, run, start_server, hook):
     redis = run(Redis("--user", "app", "on", f">{PASSWORD}", "~*", "&*", "+@all"))
     server = start_server(
@@ -111,10 +119,12 @@ def test_serve_runs_on_odd_passwords_and_logs_neither(hosted, run, start_server,
         ("{login}@{host}/app?sslmode=verify-full&sslrootcert=absent.pem", "No such file"),
     ],
 )
-def test_a_database_that_refuses_is_explained_in_one_line(hosted, refusal, rest, reason):
+def test_a_database_that_refuses_is_explained_in_one_line(hosted, rest, reason):
     url = f"postgres://{rest.format(login=LOGIN, host=hosted.host)}"
 
-    line = refusal("migrate", WORKLY_DATABASE_URL=url)
+    with pytest.raises(StartupError) as refusal:
+        commands.migrate({"database_url": url})
 
+    [line] = str(refusal.value).splitlines()
     assert reason in line
     assert "hunter" not in line
