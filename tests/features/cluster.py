@@ -43,11 +43,17 @@ class Cluster:
             f"INSERT INTO locks VALUES ('alerts', 'test', {now_ms + 59_000})",
         )
 
+    def backdate_channel(self, channel):
+        """As if it were an hour old, and every task that has ended so far were older still."""
+        self.sql(
+            "UPDATE tasks SET finished_at = finished_at - 7200000 WHERE finished_at IS NOT NULL",
+            f"UPDATE alert_channels SET created_at = created_at - 3600000 WHERE id = '{channel['id']}'",
+        )
+
     def age_alerts(self, minutes):
-        """Move into the past every time that alerts go by."""
+        """Move into the past the other times that alerts go by, for up to that hour in all."""
         ms = minutes * 60_000
         self.sql(
-            f"UPDATE alert_channels SET created_at = created_at - {ms}",
             f"UPDATE alert_marks SET reported_until = reported_until - {ms}",
             f"UPDATE tasks SET finished_at = finished_at - {ms} WHERE finished_at IS NOT NULL",
             f"UPDATE notices SET created_at = created_at - {ms}, next_try_at = next_try_at - {ms}",

@@ -4,21 +4,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
-from tests.harness import Reply, eventually
+from tests.harness import eventually
 
 PUBLIC_URL = "https://workly.example"
 SENDER = "alerts@example.com"
 BACKLOG_DEADLINE = 60  # Seconds for hundreds of tasks on a busy machine.
-
-
-class Switch:
-    """A step of an endpoint's script whose status the test can change."""
-
-    def __init__(self, status):
-        self.status = status
-
-    def __call__(self, handler):
-        Reply(self.status)(handler)
 
 
 def race(calls):

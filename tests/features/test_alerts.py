@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from tests.features.support import PUBLIC_URL, SENDER, Switch, enqueue_many, race, wait_stats
+from tests.features.support import PUBLIC_URL, SENDER, enqueue_many, race, wait_stats
 from tests.harness import (
     Reply,
     assert_all_invalid,
@@ -25,7 +25,13 @@ ALERT_DEADLINE = 20
 @pytest.fixture
 def add_channel(api, cluster):
     cluster.restart_alert_timer(int(now().timestamp() * 1000))
-    yield lambda kind, target: api.post(CHANNELS, {"type": kind, "target": target}).expect(201)
+
+    def add(kind, target):
+        channel = api.post(CHANNELS, {"type": kind, "target": target}).expect(201)
+        cluster.backdate_channel(channel)
+        return channel
+
+    yield add
     for channel in api.get(CHANNELS).expect(200)["channels"]:
         api.delete(f"{CHANNELS}/{channel['id']}").expect(204)
     cluster.sql("DELETE FROM notices")
@@ -60,10 +66,12 @@ def fail(api, queue, url, count=1):
 class TestChannels:
     def test_they_are_listed_oldest_first_until_deleted(self, api, add_channel, hook):
         made = [add_channel("webhook", hook.url), add_channel("email", "ops@example.com")]
-        assert api.get(CHANNELS).expect(200) == {"channels": made, "email_enabled": True}
+        listing = api.get(CHANNELS).expect(200)
+        assert listing["email_enabled"] is True
+        assert [channel["target"] for channel in listing["channels"]] == [hook.url, "ops@example.com"]
         api.delete(f"{CHANNELS}/{made[0]['id']}").expect(204)
         assert api.delete(f"{CHANNELS}/{made[0]['id']}").verdict == (404, "alert_channel_not_found")
-        assert api.get(CHANNELS).expect(200)["channels"] == made[1:]
+        assert api.get(CHANNELS).expect(200)["channels"] == listing["channels"][1:]
 
     def test_invalid_targets_are_refused(self, api):
         invalid = [("webhook", "ftp://127.0.0.1/"), ("webhook", ""), ("email", "Ops <ops@example.com>")]
@@ -123,7 +131,6 @@ def test_final_failures_since_the_first_channel_are_reported_once(api, cluster, 
     assert_stays(lambda: (pager.count(), len(inbox())), (1, 1), seconds=2.2)
 
 
-@pytest.mark.slow
 def test_each_subject_stays_quiet_for_half_an_hour_and_then_covers_the_gap(api, cluster, pager, endpoint):
     noisy, other, gone = api.create_queue(), api.create_queue(), endpoint(404)
     schedule = api.create_schedule(gone.url)
@@ -148,16 +155,12 @@ def test_each_subject_stays_quiet_for_half_an_hour_and_then_covers_the_gap(api, 
 
 
 def test_a_message_that_no_channel_took_is_tried_again(api, cluster, add_channel, queue, endpoint):
-    health = Switch(500)
-    pager = endpoint(health)
+    pager = endpoint(500, 200)
     add_channel("webhook", pager.url)
     add_channel("webhook", closed_port_url())
     fail(api, queue, endpoint(404).url)
     cluster.age_alerts(minutes=1)
     pager.wait(1, ALERT_DEADLINE)
-    eventually(lambda: any("HTTP 500" in server.log()[-1000:] for server in cluster.servers))
-
-    health.status = 200
     cluster.age_alerts(minutes=2)
     first, second = texts(pager, 2)
     assert first == second

@@ -3,7 +3,6 @@
 import pytest
 
 from tests.features.support import (
-    Switch,
     assert_refused,
     enqueue_many,
     get_lane,
@@ -212,14 +211,13 @@ class TestLanes:
 
     def test_a_customer_goes_down_and_its_failures_are_replayed_gently(self, api, cluster, endpoint, hook):
         """The job that docs/lanes.md walks through."""
-        watched, health = Watched(api, cluster, "globex", 4, max_concurrency=2, max_attempts=1), Switch(503)
-        globex = endpoint(health)
+        watched = Watched(api, cluster, "globex", 4, max_concurrency=2, max_attempts=1)
+        globex = endpoint(*[503] * 4, 200)
         watched.enqueue(globex.url, 10)
         watched.wait_probes(0)
         api.deliver(watched.queue, hook.url, lane="acme")
         assert_fields(get_lane(api, watched.queue, "globex")["stats"], failed=4, due=6)
 
-        health.status = 200
         watched.skip_to_probe()
         wait_idle(api, watched.queue)
         replay = {"lane": "globex", "spread_seconds": 0.4}

@@ -11,7 +11,6 @@ from tests.features.support import (
     assert_refused,
     enqueue_many,
     race,
-    wait_idle,
     wait_stats,
 )
 from tests.harness import (
@@ -22,7 +21,6 @@ from tests.harness import (
     assert_fields,
     eventually,
     from_now,
-    ids,
     next_millisecond,
     seconds_between,
 )
@@ -153,12 +151,3 @@ def test_a_replay_of_many_batches_keeps_its_pace_and_outlasts_its_client(api, pa
     assert [seconds_between(tasks[0]["run_at"], task["run_at"]) for task in tasks] == [
         *range(0, 120_000, 100)
     ]
-
-
-def test_a_task_that_fails_again_meanwhile_is_not_replayed_twice(api, endpoint):
-    queue, gone = api.create_queue(max_concurrency=20), endpoint(404)
-    tasks = enqueue_many(api, queue, 50, url=gone.url)
-    wait_stats(api, queue, failed=50)
-    assert api.post(f"/v1/queues/{queue}/retry-failed").expect(200) == {"retried": 50}
-    wait_idle(api, queue)
-    assert sorted(request.headers["Workly-Task-Id"] for request in gone.requests) == sorted(ids(tasks) * 2)

@@ -112,10 +112,10 @@ class TestExpiry:
         assert hook.count() == 0
 
     def test_an_attempt_in_flight_may_still_succeed(self, api, queue, paused_queue, endpoint):
-        slow, expires_at = endpoint(Reply(held=True)), from_now(2)
-        task = api.enqueue(queue, slow.url, expires_at=expires_at)
+        slow, times = endpoint(Reply(held=True)), {"run_at": from_now(0), "expires_at": from_now(3)}
+        task = api.enqueue(queue, slow.url, **times)
         slow.wait()
-        api.deliver(paused_queue, slow.url, until="failed", expires_at=expires_at)
+        api.deliver(paused_queue, slow.url, until="failed", **times)
         slow.release()
         api.wait(task, state="succeeded")
 

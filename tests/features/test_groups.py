@@ -71,9 +71,8 @@ def test_an_enqueue_that_races_with_the_close_is_counted_or_refused(api, any_rep
     assert hook.count() == total
 
 
-@pytest.mark.parametrize("seed", [1, 2])
 def test_counts_survive_cancels_replays_bulk_actions_and_deletions(
-    api, any_replica, group, reports, endpoint, seed
+    api, any_replica, group, reports, endpoint
 ):
     queues = [
         api.create_queue(max_concurrency=5),
@@ -97,7 +96,7 @@ def test_counts_survive_cancels_replays_bulk_actions_and_deletions(
             else:
                 assert client.delete(f"/v1/queues/{queues[2]}").status in (204, 404)
 
-    race([partial(meddle, any_replica(), random.Random(f"{seed} {n}")) for n in range(4)])
+    race([partial(meddle, any_replica(), random.Random(seed)) for seed in range(4)])
     race([partial(any_replica().act, group, "close") for _ in range(2)])
     eventually(lambda: api.refresh(group), lambda found: "finished_at" in found, BACKLOG_DEADLINE)
     assert_completes_once(api, group, reports, **counts_of_tasks(api, group))

@@ -1,10 +1,15 @@
 """Patching a queue, erasing a task, and the figures and lists that we add."""
 
+import contextlib
+import http.client
 from functools import partial
+
+import pytest
 
 from tests.features.support import assert_refused, enqueue_many, race, try_enqueue, wait_stats
 from tests.harness import (
     ABSENT,
+    DEADLINE,
     NO_BACKOFF,
     QUEUE,
     Reply,
@@ -161,6 +166,21 @@ def test_equal_network_failures_group_together_and_show_no_secret(api, queue):
     assert "refused" in group["error"] and "hunter2" not in group["error"] and "token" not in group["error"]
 
 
+def test_a_change_on_one_replica_reaches_the_event_stream_of_another(api, cluster):
+    connection = http.client.HTTPConnection(*cluster.servers[-1].api.address, timeout=DEADLINE)
+    with contextlib.closing(connection):
+        connection.request("GET", "/v1/events")
+        stream = connection.getresponse()
+        assert [stream.readline() for _ in range(4)] == [
+            b"retry: 2000\n",
+            b"event: ready\n",
+            b"data: {}\n",
+            b"\n",
+        ]
+        api.create_queue()
+        assert stream.readline() == b"event: change\n"
+
+
 class TestFigures:
     def test_series_and_activity_count_endings_and_time_attempts(self, api, queue, hook, endpoint):
         activity = partial(api.get, f"/v1/queues/{queue}/activity")
@@ -199,6 +219,7 @@ class TestFigures:
         (group,) = api.get(f"/v1/queues/{queue}/failures").expect(200)["groups"]
         assert group["response_body"] == "x" + "é" * 249
 
+    @pytest.mark.parametrize("mode", ["serve"])
     def test_counts_go_past_ten_thousand(self, api, paused_queue, hook):
         fields = {"url": hook.url, "lane": "a"}
         for _ in range(101):
