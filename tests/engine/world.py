@@ -56,6 +56,7 @@ class World:
         self.nodes = [Node(self, dispatches=dispatches) for dispatches in roles]
         await self.everyone("keep")
         await self.one.step("rebuild")
+        await installation.release_locks(self.db, None)
         return self
 
     async def __aexit__(self, *exception):
@@ -131,6 +132,7 @@ class World:
         node.kill()
         if self.db.is_private:
             await self.redis.flushall()
+            await installation.release_locks(self.db, None)
         fresh = self.nodes[self.nodes.index(node)] = Node(self, dispatches=node.dispatches)
         await fresh.step("keep")
 

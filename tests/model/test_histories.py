@@ -1,4 +1,4 @@
-"""To run other seeds, or many more: `MODEL_SEEDS=100-600 .venv/bin/pytest tests/model/test_histories.py`."""
+"""MODEL_SEEDS chooses the histories, as in `MODEL_SEEDS=100-399` or `MODEL_SEEDS=7-7`."""
 
 import os
 
