@@ -21,6 +21,7 @@ from tests.harness import (
     assert_fields,
     eventually,
     from_now,
+    ids,
     next_millisecond,
     seconds_between,
 )
@@ -122,6 +123,24 @@ def test_a_cancel_spares_attempts_in_flight(api, endpoint):
     slow.release()
     api.wait(running, state="succeeded")
     assert slow.count() == 1
+
+
+def test_a_task_that_comes_to_match_during_the_call_is_spared(api, cluster, endpoint):
+    queue = api.create_queue(**LONG_BACKOFF)
+    tasks = [api.enqueue(queue, endpoint(first, 503).url) for first in (500, 503)]
+    for task in tasks:
+        api.wait(task, state="pending", attempt_count=1)
+        api.act(task, "retry").expect(200)
+        api.wait(task, state="pending", attempt_count=2)
+    # As if the second attempts were made after the call began.
+    later, these = 2**42, tuple(ids(tasks))
+    cluster.sql(
+        f"UPDATE tasks SET attempt_started_at = {later}, last_attempt_at = {later} WHERE id IN {these}",
+        f"UPDATE attempts SET finished_at = {later} WHERE number = 2 AND task_id IN {these}",
+    )
+    assert bulk(api, queue, "cancel", last_error="HTTP 503 Service Unavailable", dry_run=True)["matched"] == 1
+    assert bulk(api, queue, "cancel", last_status=503) == {"matched": 1, "cancelled": 1}
+    assert [api.refresh(task)["state"] for task in tasks] == ["pending", "cancelled"]
 
 
 def test_racing_actions_touch_each_task_once(api, any_replica, paused_queue, hook):

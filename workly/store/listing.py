@@ -32,6 +32,13 @@ _CONDITIONS = {
                 AND COALESCE(retried_at, 0) <= :as_of
                 AND (attempt_started_at <= :as_of AND last_attempt_at > :as_of) IS NOT TRUE""",
 }
+# With `as_of`, a filter on the last result must also have held for the result that was the last then.
+_HELD_THEN = {
+    name: f"""(COALESCE(last_attempt_at, 0) <= :as_of OR :{name} = (
+        SELECT {column} FROM attempts WHERE task_id = tasks.id AND attempts.finished_at <= :as_of
+        ORDER BY number DESC LIMIT 1))"""
+    for name, column in (("last_status", "status"), ("last_error", "error"))
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,8 @@ class Filter:
     def conditions(self) -> list[str]:
         """All but the queue and the stored state, which choose the index."""
         chosen = [text for name, text in _CONDITIONS.items() if getattr(self, name) is not None]
+        if self.as_of is not None:
+            chosen += [text for name, text in _HELD_THEN.items() if getattr(self, name) is not None]
         by_state = {"pending": ["token IS NULL"], "running": [RUNNING, "finished_at IS NULL"]}
         return chosen + by_state.get(self.state or "", [])
 
