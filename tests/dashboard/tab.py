@@ -4,7 +4,6 @@ import re
 
 from playwright.sync_api import expect
 
-PATIENCE_MS = 40_000
 PHONE = {"width": 360, "height": 740}
 # Markup, a template, shell syntax, URL syntax, a backslash and right-to-left text. It fits a lane's name.
 HOSTILE = "<img src=x onerror=alert(1)></script>\"'${x}`id`$(id) a/../b?c=%2F&d#e\\ שלום"
@@ -13,16 +12,15 @@ _HTTP_ERROR = re.compile(r"Failed to load resource: (?:.* status of (\d+)|(net):
 
 
 class Tab:
-    def __init__(self, browser, url, **options):
+    def __init__(self, page, url):
+        self.page = page
         self.url = url
         self._errors = []
         self._allowed = set()
-        defaults = {"timezone_id": "UTC", "permissions": ["clipboard-read", "clipboard-write"]}
-        self.page = browser.new_page(**defaults | options)
-        self.page.set_default_timeout(PATIENCE_MS)
-        self.page.on("console", self._note_message)
-        self.page.on("pageerror", lambda error: self._errors.append(error.stack))
-        self.page.on("dialog", lambda dialog: self._errors.append(f"a script ran: {dialog.message}"))
+        self._listeners = []
+        self._listen("console", self._note_message)
+        self._listen("pageerror", lambda error: self._errors.append(error.stack))
+        self._listen("dialog", self._note_script)
         self.main = self.page.get_by_role("main")
         self.dialog = self.page.get_by_role("dialog")
         self.toasts = self.page.locator(".toasts")
@@ -32,15 +30,27 @@ class Tab:
         """Name the errors that are meant: the status of a failed request, "net", or a whole message."""
         self._allowed |= set(map(str, failures))
 
+    def _listen(self, event, listener):
+        self.page.on(event, listener)
+        self._listeners.append((event, listener))
+
+    def _note_script(self, dialog):
+        self._errors.append(f"a script ran: {dialog.message}")
+        dialog.dismiss()
+
     def _note_message(self, message):
         failure = _HTTP_ERROR.match(message.text)
         allowed = (failure[1] or failure[2] if failure else message.text) in self._allowed
         if message.type in ("error", "warning") and not allowed:
             self._errors.append(f"{message.text} ({message.location['url']})")
 
-    def close(self):
-        """Returns what went wrong while the tab was open."""
-        self.page.close()
+    def leave(self):
+        """Blank the page for its next user, and return what went wrong in it."""
+        self.page.goto("about:blank")
+        self.page.mouse.move(0, 0)
+        for event, listener in self._listeners:
+            self.page.remove_listener(event, listener)
+        self._listeners.clear()
         return self._errors
 
     def visit(self, path):
@@ -58,7 +68,7 @@ class Tab:
     def record_requests(self):
         """A list that grows by the URL of each request from now on."""
         urls = []
-        self.page.on("request", lambda request: urls.append(request.url))
+        self._listen("request", lambda request: urls.append(request.url))
         return urls
 
     def expect_at(self, path):

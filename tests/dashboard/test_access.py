@@ -44,10 +44,10 @@ def test_an_admin_signs_in_and_manages_keys_and_channels(guarded, endpoint, open
     expect(tab.rows("Keys")).to_contain_text([HOSTILE])
     assert made not in tab.page.content()
 
-    producer = open_tab(guarded.url)
-    producer.allow(401)
-    producer.visit("/").sign_in(made)
-    expect(producer.main).to_contain_text("can only enqueue")
+    tab.click("Sign out")
+    tab.sign_in(made)
+    expect(tab.main).to_contain_text("can only enqueue")
+    tab.sign_in(KEY)
 
     tab.click("Revoke")
     tab.confirm("Revoke the key")
@@ -88,7 +88,7 @@ def test_a_read_key_sees_no_actions_and_no_secrets(guarded, endpoint, open_tab):
     guarded.post("/v1/alert-channels", {"type": "webhook", "target": url}).expect(201)
     reader = guarded.post("/v1/api-keys", {"name": "on call", "role": "read"}).expect(201)
 
-    tab = open_tab(guarded.url)
+    tab = open_tab(guarded.url, private=True)
     tab.allow(401)
     # An admin was here first, and the reader's own reply is slow to come.
     tab.visit(f"/tasks/{task['id']}").sign_in(KEY)

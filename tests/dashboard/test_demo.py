@@ -13,7 +13,7 @@ def test_the_demo_is_lively_stays_at_home_and_leaves_nothing_behind(start_server
     tab = open_tab(server.url).visit("/")
     for trouble in ("crm-sync paused itself", "nightly-backup failed its last run", "reports is paused"):
         expect(tab.card("Needs attention")).to_contain_text(trouble)
-    tab.page.close()
+    tab.leave()
 
     seen = api.search(queue="emails", limit=1)
     eventually(lambda: api.search(queue="emails", limit=1)[0]["id"] != seen[0]["id"])

@@ -21,7 +21,9 @@ def answer_with_markup(handler):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("look", [{}, {"viewport": PHONE, "color_scheme": "dark"}], ids=["desktop", "phone"])
+@pytest.mark.parametrize(
+    "look", [{}, {"private": True, "viewport": PHONE, "color_scheme": "dark"}], ids=["desktop", "phone"]
+)
 def test_every_page_shows_hostile_text_and_fits_the_window(api, endpoint, open_tab, look):
     text = HOSTILE + LONG
     url = f"{endpoint(answer_with_markup).url}?{text}"

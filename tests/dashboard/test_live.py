@@ -42,7 +42,7 @@ def test_rows_hold_still_under_the_keyboard(api, tab, paused_queue, hook):
 def test_an_open_tab_asks_little_and_says_when_the_connection_is_lost(start_server, hook, open_tab):
     server = start_server("dev")
     queue = server.api.create_queue(paused=True)
-    tab = open_tab(server.url)
+    tab = open_tab(server.url, private=True)
     clock, banner = tab.page.clock, tab.page.get_by_role("banner")
     clock.install()
     requests = tab.visit("/").record_requests()
@@ -69,7 +69,9 @@ def test_an_open_tab_asks_little_and_says_when_the_connection_is_lost(start_serv
     expect(tab.page.get_by_role("alert")).to_have_count(0)
 
 
-def test_a_hidden_tab_rests_and_catches_up(api, tab, paused_queue, hook):
+def test_a_hidden_tab_rests_and_catches_up(api, open_tab, paused_queue, hook):
+    tab = open_tab(api.url, private=True)
+
     def set_hidden(hidden):
         tab.page.evaluate(
             """hidden => {
@@ -93,7 +95,8 @@ def test_a_hidden_tab_rests_and_catches_up(api, tab, paused_queue, hook):
     expect(tab.tile("Due")).to_have_text("1")
 
 
-def test_without_the_stream_it_polls(api, tab, paused_queue, hook):
+def test_without_the_stream_it_polls(api, open_tab, paused_queue, hook):
+    tab = open_tab(api.url, private=True)
     tab.allow(403)
     tab.page.route("**/v1/events", lambda route: route.fulfill(status=403))
     expect(tab.visit(f"/queues/{paused_queue}").page.get_by_role("banner")).to_contain_text("Polling")

@@ -44,7 +44,7 @@ def test_a_wrong_address_says_so(tab, queue):
 
 def test_the_theme_follows_the_system_until_one_is_chosen(api, open_tab):
     dark, light = "rgb(14, 16, 21)", "rgb(245, 246, 248)"
-    tab = open_tab(api.url, color_scheme="dark").visit("/alerts")
+    tab = open_tab(api.url, private=True, color_scheme="dark").visit("/alerts")
     root = tab.page.locator("html")
     expect(root).to_have_css("background-color", dark)
     tab.click("Theme: system")
