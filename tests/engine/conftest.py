@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 
 from tests.broker.conftest import shared_redis
@@ -9,7 +11,7 @@ __all__ = ["db", "dialect", "migrated_url", "reused_database_url", "shared_redis
 
 
 @pytest.fixture
-async def world(db, request, monkeypatch):
+async def world(db, request, monkeypatch, caplog):
     """On SQLite, the one process of `dev` on fakeredis. On Postgres, three of `serve` on a real Redis."""
     if db.is_private:
         redis = embedded_client()
@@ -18,3 +20,5 @@ async def world(db, request, monkeypatch):
     async with World(db, redis, monkeypatch) as world:
         yield world
     await redis.aclose()
+    # The services log a step that went wrong, and go on.
+    assert not [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]

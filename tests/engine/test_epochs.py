@@ -52,12 +52,11 @@ async def test_a_claim_of_an_earlier_epoch_starts_nothing(world):
 
 @on_postgres
 async def test_what_only_an_earlier_epoch_has_heard_stays_in_the_outbox(world):
-    await world.put_queue()
-    await world.db.fetch("UPDATE installation SET database_identity = 'before a failover'")
-    beginning = await world.one.step("keep", until="after replace_epoch")
-    await world.other.do("keep", "rebuild")
-    task_id = await world.enqueue()  # By a process that has not noticed, to keys that are still there.
-    await beginning.go()
+    unaware, successor = world.nodes, Node(world, dispatches=True, own_redis=embedded_client())
+    world.nodes = [successor, *unaware]
+    await world.wait(2 * LEASE_MS, frozen=unaware)
+    await successor.step("rebuild")
+    task_id = await world.enqueue()  # Into the Redis that has lost the epoch, and does not know it.
     await world.drain()
     assert world.sent == [task_id]
 
