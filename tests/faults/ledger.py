@@ -150,7 +150,11 @@ class Ledger:
         return {arrival.task_id for arrival in self.arrivals if arrival.attempt == attempt}.intersection(ids)
 
     def wait_for(self, ids, attempt=1, timeout=AFTER_A_CRASH):
-        eventually(lambda: len(ids) - len(self.arrived(ids, attempt)), lambda missing: not missing, timeout)
+        def missing():
+            time.sleep(len(ids) / 20_000)  # Or counting a long list would starve the endpoint's threads.
+            return len(ids) - len(self.arrived(ids, attempt))
+
+        eventually(missing, lambda count: not count, timeout)
 
     def wait_for_more_acknowledged(self, count=10, timeout=AFTER_A_CRASH):
         """Return the ids of tasks from the load that were not even sent until now."""

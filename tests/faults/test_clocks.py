@@ -63,19 +63,19 @@ def test_a_slot_fires_once_though_a_server_sleeps_across_it(start_server, hook):
     schedules = [api.create_schedule(hook.url, cron="* * * * *", overlap="allow") for _ in range(20)]
     slot = api.schedule(schedules[-1])["next_run_at"]
 
-    def arrived():
+    def runs_that_arrived():
         headers = [request.headers for request in hook.requests]
-        fired = [one for one in headers if parse_time(one["Workly-Scheduled-For"]) == parse_time(slot)]
-        return sorted(one["Workly-Schedule"] for one in fired)
+        return {
+            h["Workly-Run-Id"] for h in headers if parse_time(h["Workly-Scheduled-For"]) == parse_time(slot)
+        }
 
     time.sleep(max(0, parse_time(slot).timestamp() - time.time() - 0.5))
     sleeper.signal_all(signal.SIGSTOP)
-    eventually(arrived, lambda names: set(names) == set(schedules), AFTER_A_CRASH)
+    eventually(runs_that_arrived, lambda runs: len(runs) >= len(schedules), AFTER_A_CRASH)
     sleeper.signal_all(signal.SIGCONT)
     sleeper.api.deliver(api.create_queue(), f"{sleeper.url}/healthz")
     assert sleeper.stop() == 0
 
-    for name in schedules:
-        (run,) = [run for run in api.runs(name) if run["scheduled_for"] == slot]
-        api.wait(run, state="succeeded")
-    assert arrived() == sorted(schedules)
+    runs = [run for name in schedules for run in api.runs(name) if run["scheduled_for"] == slot]
+    assert [run["schedule"] for run in runs] == schedules
+    assert runs_that_arrived() == {run["id"] for run in runs}

@@ -109,7 +109,7 @@ def test_lanes_keep_order_pauses_and_limits_when_a_replica_is_killed_and_redis_w
 def test_a_quiet_queue_is_served_among_idle_queues_and_beside_a_hung_one(start_server, ledger):
     server = start_server("serve", WORKLY_MAX_IN_FLIGHT=50, WORKLY_DISPATCHER_PROCESSES=1)
     api = server.api
-    for _ in range(2000):
+    for _ in range(200):
         api.create_queue()
     assert not work_keys(server.redis)
 

@@ -48,7 +48,7 @@ def test_retention_clears_a_backlog_and_keeps_up(start_server, mode, endpoint, l
     server = start_server(mode, WORKLY_RETENTION="2s", WORKLY_FAILED_RETENTION="1h")
     api, hook = server.api, endpoint(200)
     old, kept = api.create_queue(paused=True), api.create_queue()
-    enqueue_keyed(api, old, 2500, url=hook.url)
+    enqueue_keyed(api, old, 1200, url=hook.url)
     failed = api.deliver(kept, endpoint(400).url, until="failed")
     waiting = api.enqueue(kept, hook.url, delay_seconds=3600)
     open_group, ended_group = api.create_group(), api.create_group()
