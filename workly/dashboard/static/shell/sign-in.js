@@ -5,11 +5,14 @@ import { notice } from "../ui/blocks.js";
 import { closeDialog, isDialogOpen } from "../ui/dialog.js";
 import { Form } from "../ui/form.js";
 import { logo } from "../ui/icons.js";
+import { dropToasts } from "../ui/toasts.js";
 
 let form = new Form();
 
 export function gate() {
-  if (isDialogOpen()) closeDialog(); // It must not come back for whoever signs in next.
+  // Neither must come back for whoever signs in next.
+  if (isDialogOpen()) closeDialog();
+  dropToasts();
   document.title = "Workly";
   if (!session.needsKey) {
     return session.problem && h("main.gate", logo(), notice("bad", `${session.problem} Trying again…`));

@@ -21,6 +21,10 @@ function dismiss(id) {
   redraw();
 }
 
+export function dropToasts() {
+  shown = [];
+}
+
 export function toasts() {
   const draw = ({ id, tone, content }) =>
     h(

@@ -81,7 +81,7 @@ function firstTask() {
     { url, payload: { hello: "world" } },
     { withKey: hasKey() },
   );
-  const text = "A queue appears with its first task. Run this, and watch it arrive here.";
+  const text = `A queue appears with its first task. Run this${hasKey() ? " with a URL of your own" : ""}, and watch it arrive here.`;
   return h("section.card", empty("No tasks yet", text, codeBlock("Command", command)));
 }
 

@@ -94,7 +94,7 @@ function deletion(name, path) {
     });
   return card({
     title: "Delete this queue",
-    note: "with all its tasks",
+
     tools: action("Delete", ask, { icon: "trash", kind: "danger" }),
   });
 }

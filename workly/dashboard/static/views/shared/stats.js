@@ -13,7 +13,8 @@ export const isBehind = (stats) => waitOf(stats) > LONG_WAIT_MS;
 /** Each tile leads to its tasks in the list at `listPath`. */
 export function statTiles(stats, listPath) {
   const to = (state, sort) => `${withQuery(listPath, { state, sort })}#tasks`;
-  const wait = stats.oldest_due_at ? `oldest waiting ${age(stats.oldest_due_at)}` : "nothing waiting";
+  const wait =
+    stats.due && stats.oldest_due_at ? `oldest waiting ${age(stats.oldest_due_at)}` : "nothing waiting";
   return [
     tile("Due", count(stats.due), { note: wait, tone: isBehind(stats) && "warn", to: to("pending", "due") }),
     tile("Running", count(stats.running), { note: "in flight now", to: to("running") }),
