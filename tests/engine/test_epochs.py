@@ -81,7 +81,7 @@ async def test_after_a_wipe_survivors_get_a_lease_period_to_take_their_slots_aga
     await world.one.step("dispatch")
     await wipe_and_rebuild(world)
     for _ in range(2 * LEASE_MS // TICK_MS):
-        await world.other.do("reap", "record", "dispatch")
+        await world.other.do("reap", "record", "dispatch", "dispatch")
         await world.wait(TICK_MS)
     assert world.sent == [first]
     await world.drain()

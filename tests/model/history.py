@@ -148,8 +148,9 @@ class History:
         return await node.ask(operation, *arguments, until=self._point(), intent=Intent(**intent))
 
     async def _ask_of_a_task(self, operation):
-        if recent := list(self.ledger.tasks)[-12:]:
-            task_id = self.random.choice(recent)
+        flying = [task.id for task in self.ledger.tasks.values() if task.token]
+        if candidates := flying if flying and self._chance(0.3) else list(self.ledger.tasks)[-12:]:
+            task_id = self.random.choice(candidates)
             await self._ask(operation, task_id, touches=lambda task: task.id == task_id)
 
     async def _ask_of_many(self, operation, shape, state, **fields):

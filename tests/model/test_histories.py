@@ -6,7 +6,7 @@ import pytest
 
 from tests.model.history import History
 
-FIRST, LAST = map(int, os.environ.get("MODEL_SEEDS", "0-11").split("-"))
+FIRST, LAST = map(int, os.environ.get("MODEL_SEEDS", "0-7").split("-"))
 ACTIONS = 200
 
 

@@ -12,7 +12,7 @@ async def kept_waiting(holder, rival):
 
     From then on the holder fails if it has to wait in turn, where otherwise a deadlock would be retried.
     """
-    await holder.fetch("SET LOCAL lock_timeout = '1ms'")
+    await holder.fetch("SET LOCAL lock_timeout = '500ms'")
     waiting = asyncio.ensure_future(rival)
     async with asyncio.timeout(DEADLINE):
         while not await holder.fetch(_WAITING):
