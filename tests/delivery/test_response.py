@@ -272,6 +272,7 @@ async def test_a_refusal_that_comes_before_the_body_is_sent(client, serve, tls):
         writer.transport.pause_reading()
         writer.write(response("413 Too Large"))
         await until(lambda: len(peer.requests) > 1)
+        writer.close()  # Or the unread body would pass for another request.
 
     peer = await serve(refuse_unread, OK, tls=tls, reads_bodies=False)
     assert (await client.call(peer.url, body=bytes(32 << 20))).error == "HTTP 413 Too Large"
