@@ -1,7 +1,12 @@
 """JSON responses, and the status that each kind of error gets."""
 
+import functools
+import time
+from email.utils import formatdate
+from http import HTTPStatus
+
 import msgspec
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 
 from workly.domain import errors
 
@@ -29,6 +34,36 @@ _encode = msgspec.json.Encoder().encode
 
 def json_response(value: object, status: int = 200) -> web.Response:
     return web.Response(body=_encode(value) + b"\n", status=status, headers=_JSON_HEADERS)
+
+
+def quick_json_response(request: web.BaseRequest, value: object, status: int) -> web.StreamResponse:
+    """The same, for a reply that gets no more headers."""
+    if request.keep_alive and request.version == HttpVersion11:
+        body = _encode(value)
+        return _Written(b"%b%d\r\n\r\n%b\n" % (_head(status, int(time.time())), len(body) + 1, body))
+    return json_response(value, status)
+
+
+@functools.lru_cache(maxsize=4)
+def _head(status: int, second: int) -> bytes:
+    headers = _JSON_HEADERS | {"Date": formatdate(second, usegmt=True)}
+    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    return f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\n{lines}Content-Length: ".encode()
+
+
+class _Written(web.StreamResponse):
+    """A response that is bytes already. aiohttp's work on the headers would be a tenth of an enqueue."""
+
+    keep_alive = True
+
+    def __init__(self, message: bytes) -> None:
+        self._message = message
+
+    async def prepare(self, request: web.BaseRequest) -> None:
+        await request.writer.write(self._message)
+
+    async def write_eof(self, data: bytes = b"") -> None:
+        pass
 
 
 def error_response(error: errors.WorklyError) -> web.Response:

@@ -12,7 +12,7 @@ from workly.api import router
 from workly.api.bodies import BodyReader
 from workly.api.events import EventStream
 from workly.api.guards import Guards
-from workly.api.replies import error_response, json_response, secured
+from workly.api.replies import error_response, json_response, quick_json_response, secured
 from workly.api.route import Route
 from workly.domain.access import Caller
 from workly.domain.errors import Invalid, NotFound, WorklyError
@@ -105,6 +105,8 @@ class Site:
             return await reply.respond(request, lambda: self._may_go_on(request))
         if caller.role == "read":
             hide_secrets(reply)
+        if reply is not None and not ignored:
+            return quick_json_response(request, reply, status)
         response = secured(web.Response(status=204)) if reply is None else json_response(reply, status)
         if ignored:
             names = list(dict.fromkeys(ignored))[:_MOST_IGNORED_SHOWN]

@@ -1,11 +1,12 @@
 """From WORKLY_REDIS_URL to a client: one server, Sentinel, Cluster, or fakeredis when there is no URL."""
 
+import asyncio
 from pathlib import Path
 from typing import Any
 
-from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster, Sentinel
+from redis import exceptions
+from redis.asyncio import Redis, RedisCluster, Sentinel
 from redis.asyncio.cluster import ClusterNode
-from redis.asyncio.connection import Connection, SSLConnection
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
@@ -24,7 +25,7 @@ _DEFAULT_PORTS = {
 _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _TLS_OPTIONS = (*_TLS_FILES, "ssl_cert_reqs")
 _OPTIONS = ("db", "sentinel_username", "sentinel_password", *_TLS_OPTIONS)
-# For the pools that fail, instead of waiting, when they run out. Callers bound how many calls are under way.
+# A pool fails, instead of waiting, when it runs out. Callers bound how many calls are under way.
 _ANY_NUMBER = 2**31
 
 
@@ -60,6 +61,7 @@ def connect(address: Address) -> Client:
         "decode_responses": True,
         "socket_timeout": TIMEOUT_SECONDS,
         "socket_connect_timeout": TIMEOUT_SECONDS,
+        "max_connections": _ANY_NUMBER,
         # A script whose reply was lost may have run, and only its caller knows if it can be repeated.
         "retry": Retry(NoBackoff(), 0),
         **({"ssl": True, **tls} if scheme == "rediss" else {}),
@@ -70,27 +72,29 @@ def connect(address: Address) -> Client:
         if _database_number(address, address.path):
             raise StartupError(f"{_SETTING}: a cluster has only database 0")
         nodes = [ClusterNode(host, port) for host, port in address.hosts]
-        return RedisCluster(
-            startup_nodes=nodes, require_full_coverage=False, max_connections=_ANY_NUMBER, **options, **login
-        )
+        return RedisCluster(startup_nodes=nodes, require_full_coverage=False, **options, **login)
     if layout == "sentinel":
         master, _, database = address.path.partition("/")
         if not master:
             raise StartupError(f"{_SETTING}: expected {address.scheme}://HOST:PORT,HOST:PORT/MASTER")
         own_login = {name: address.options.get(f"sentinel_{name}") for name in login}
         sentinel = Sentinel(address.hosts, sentinel_kwargs=options | own_login)
-        client: Redis = sentinel.master_for(
-            master, db=_database_number(address, database), max_connections=_ANY_NUMBER, **options, **login
-        )
+        client: Redis = sentinel.master_for(master, db=_database_number(address, database), **options, **login)
         return client
     host, port = address.hosts[0]
-    kind = SSLConnection if options.pop("ssl", False) else Connection
-    database_number = _database_number(address, address.path)
-    return Redis.from_pool(
-        BlockingConnectionPool(
-            connection_class=kind, host=host, port=port, db=database_number, **options, **login
-        )
-    )
+    options["socket_timeout"] = None
+    return _OneServer(host=host, port=port, db=_database_number(address, address.path), **options, **login)
+
+
+class _OneServer(Redis):
+    """Has one timeout for a whole command. The library's socket timeout costs a task for every write."""
+
+    async def execute_command(self, *args: Any, **options: Any) -> Any:
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                return await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
+        except TimeoutError:
+            raise exceptions.TimeoutError(f"No answer within {TIMEOUT_SECONDS} seconds.") from None
 
 
 def _database_number(address: Address, in_path: str) -> int:

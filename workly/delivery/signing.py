@@ -9,11 +9,15 @@ class Signer:
 
     def __init__(self, secret: str, previous: str | None = None) -> None:
         self._keys = [secret.encode(), previous.encode()] if previous else [secret.encode()]
+        self._keyed = [hmac.new(key, digestmod="sha256") for key in self._keys]  # Quicker to copy than to make.
 
     def lines(self, timestamp: int, body: bytes) -> str:
-        message = b"%d.%b" % (timestamp, body)
-        signatures = ",v1=".join([hmac.digest(key, message, "sha256").hex() for key in self._keys])
-        return f"Workly-Timestamp: {timestamp}\r\nWorkly-Signature: v1={signatures}\r\n"
+        message, signatures = b"%d.%b" % (timestamp, body), []
+        for keyed in self._keyed:
+            signature = keyed.copy()
+            signature.update(message)
+            signatures.append(signature.hexdigest())
+        return f"Workly-Timestamp: {timestamp}\r\nWorkly-Signature: v1={',v1='.join(signatures)}\r\n"
 
     def standard_lines(self, message_id: str, queue: str, lane: str, timestamp: int, body: bytes) -> str:
         """Every signing line for a queue with Standard Webhooks. An empty `lane` means none."""

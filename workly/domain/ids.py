@@ -1,5 +1,6 @@
 """Identifiers: a prefix and a ULID, so that they sort by the time they were made."""
 
+import functools
 import random
 import secrets
 
@@ -10,6 +11,7 @@ _RANDOM_BITS = 80
 TASK, RUN, ATTEMPT, GROUP, CHANNEL, API_KEY = "task_", "run_", "att_", "grp_", "ach_", "key_"
 
 
+@functools.lru_cache(maxsize=8)  # Ids that are made in one millisecond share their beginning.
 def _spell(number: int, pairs: int) -> str:
     return "".join([_PAIRS[number >> shift & 1023] for shift in range(10 * pairs - 10, -1, -10)])
 
@@ -28,7 +30,8 @@ class IdMaker:
         while len(made) < count:
             # Neighbours differ only in their last two characters, so spell the rest once.
             first = self._last + 1
-            endings = _PAIRS[first & 1023 :][: count - len(made)]
+            start = first & 1023
+            endings = _PAIRS[start : start + count - len(made)]
             stem = prefix + _spell(first >> 10, 12)
             made += [stem + ending for ending in endings]
             self._last += len(endings)

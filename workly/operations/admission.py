@@ -5,6 +5,7 @@ from copy import copy
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from workly.domain.errors import GroupClosed, Invalid, Missing, WorklyError
 from workly.domain.queues import Queue
@@ -42,8 +43,7 @@ class Accepted(msgspec.Struct, gc=False):
 
 
 def bind(item: Item, queue: Queue) -> Draft:
-    task = copy(item.task)
-    task.queue_id = queue.id
+    task = replace(item.task, queue_id=queue.id)
     try:
         if queue.lanes.by_host and not task.lane:
             task.lane = lane_of_host(item.request.url)

@@ -15,6 +15,7 @@ from workly.domain.queues import Queue
 from workly.domain.retry import retry_at
 from workly.domain.tasks import EndedAttempt, OpenAttempt
 from workly.operations.engine.context import Context
+from workly.operations.engine.link import Bell
 from workly.services.leases import Leases
 from workly.services.recorder import Recorder
 from workly.store import attempts, installation, tasks
@@ -26,6 +27,28 @@ CLAIMED_AT_ONCE = 256
 BYTES_IN_FLIGHT, SMALL_REQUEST_BYTES = 128 << 20, 4096
 _POLL_SECONDS = 1.0  # A wake-up can be missed.
 _WAIT_FOR_MEMORY_MS = 250
+_PATIENCE_SECONDS = 0.003
+
+
+class _Round:
+    """The requests that were sent together.
+
+    A claim and a start cost nearly as much for one task as for several. So a quick endpoint gets a moment
+    to answer all of a round, or a queue with few slots would be refilled one slot at a time.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._unanswered, self._all_answered = size, Bell()
+        self._give_up_at = time.monotonic() + _PATIENCE_SECONDS
+
+    def count_answer(self) -> None:
+        self._unanswered -= 1
+        if not self._unanswered:
+            self._all_answered.ring()
+
+    async def wait_briefly(self) -> None:
+        if self._unanswered and (seconds := self._give_up_at - time.monotonic()) > 0:
+            await self._all_answered.wait(seconds)
 
 
 class Dispatcher:
@@ -36,6 +59,7 @@ class Dispatcher:
         self._reserve = -(-max_in_flight // 10)
         self._bytes_in_flight = 0
         self._doubts_database = False
+        self._round = _Round(0)
         self.is_stopping = False
 
     async def dispatch(self) -> float:
@@ -44,6 +68,8 @@ class Dispatcher:
             await self._leases.claim(Demand(0, 0, 0))
             await installation.read(context.db)
             self._doubts_database = False
+        await self._round.wait_briefly()
+        context.link.work.clear()  # This claim answers every ring so far.
         demand, asked_at = self._demand(), time.monotonic()
         claim = await self._leases.claim(demand)
         if claim.leases:
@@ -106,6 +132,7 @@ class Dispatcher:
         context = self._context
         signer, send, meter, now = context.signer, context.client.send, context.meter, context.clock.now_ms()
         opened = {row[0]: row for row in rows}
+        self._round = _Round(len(opened))
         for task_id in [task_id for task_id in unsent if task_id in opened]:  # In the order of the claim.
             row = tuple(opened[task_id])
             attempt, (method, url, headers, body, traceparent) = (
@@ -113,7 +140,7 @@ class Dispatcher:
                 row[OPEN_WIDTH:],
             )
             queue, size = queues[attempt.queue_id], len(body) + len(headers)
-            done = partial(self._finish, unsent.pop(task_id), queue, attempt, size)
+            done = partial(self._finish, self._round, unsent.pop(task_id), queue, attempt, size)
             self._bytes_in_flight += size
             meter.in_flight += 1
             if time.monotonic() > send_by:  # The lease may have lapsed, and the task be someone else's.
@@ -128,8 +155,11 @@ class Dispatcher:
                 meter.dispatched(queue.name, attempt.started_at - attempt.run_at)
         context.link.has_news = True
 
-    def _finish(self, lease: Lease, queue: Queue, attempt: OpenAttempt, size: int, result: Result) -> None:
+    def _finish(
+        self, sent_in: _Round, lease: Lease, queue: Queue, attempt: OpenAttempt, size: int, result: Result
+    ) -> None:
         context = self._context
+        sent_in.count_answer()
         self._bytes_in_flight -= size
         context.meter.in_flight -= 1
         now, again_at = max(context.clock.now_ms(), attempt.started_at), None

@@ -3,11 +3,11 @@
 import asyncio
 import functools
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple
 
 import asyncpg
+import orjson
 
 from workly.domain.errors import Unavailable
 from workly.store.postgres_url import PostgresUrl
@@ -35,23 +35,43 @@ _DEADLOCK_RETRIES = 5
 # missing database, resources, locks, shutdown or timeout, and I/O.
 _PASSING = ("08", "25", "28", "3D", "40", "53", "55", "57", "58")
 _PARAMETER = re.compile(r"(?<![:\w']):(\w+)")
+# asyncpg asks of each element that is not text whether it is a nested array, which costs more than all else
+# that it does. So arrays of these types go as literals.
+_SPELT_OUT = ("bigint", "boolean")
+
+
+class _Compiled(NamedTuple):
+    text: str
+    encoders: list[Callable[[Row], object]]  # One for each column of the batch.
+    names: tuple[str, ...]  # Of the other parameters.
+
+
+def _as_literal(column: Row) -> str:
+    return "{" + orjson.dumps(column)[1:-1].decode() + "}"
+
+
+def _as_array(column: Row) -> Row:
+    """Postgres pads a short array with nulls."""
+    return () if column and column[0] is None and column.count(None) == len(column) else column
 
 
 @functools.lru_cache(maxsize=512)
-def _compile(query: str | Statement) -> tuple[str, int, tuple[str, ...]]:
-    """The text, how many arrays it takes for the batch, and the names of its other parameters."""
+def _compile(query: str | Statement) -> _Compiled:
     statement = Statement(query) if isinstance(query, str) else query
     steps, width = dict(statement.steps), len(statement.batch)
     if width:
         arrays = (
-            f"unnest(${n}::{kind}[]) AS {name}" for n, (name, kind) in enumerate(statement.batch.items(), 1)
+            f"unnest(${n}{'::text' * (kind in _SPELT_OUT)}::{kind}[]) AS {name}"
+            for n, (name, kind) in enumerate(statement.batch.items(), 1)
         )
         steps = {"batch": f"SELECT {', '.join(arrays)}", **steps}
     text = statement.final
     if steps:
         text = f"WITH {', '.join(f'{name} AS ({step})' for name, step in steps.items())} {text}"
     names = tuple(dict.fromkeys(_PARAMETER.findall(text)))
-    return _PARAMETER.sub(lambda found: f"${width + 1 + names.index(found[1])}", text), width, names
+    text = _PARAMETER.sub(lambda found: f"${width + 1 + names.index(found[1])}", text)
+    encoders = [_as_literal if kind in _SPELT_OUT else _as_array for kind in statement.batch.values()]
+    return _Compiled(text, encoders, names)
 
 
 class _Session:
@@ -61,8 +81,9 @@ class _Session:
     async def fetch(
         self, query: str | Statement, batch: Sequence[Row] = (), /, **values: Any
     ) -> Sequence[Row]:
-        text, width, names = _compile(query)
-        arrays = zip(*batch, strict=True) if batch else [()] * width
+        text, encoders, names = _compile(query)
+        columns = zip(*batch, strict=True) if batch else [()] * len(encoders)
+        arrays = [encode(column) for encode, column in zip(encoders, columns, strict=True)]
         rows: Sequence[Row] = await self.connection.fetch(text, *arrays, *[values[name] for name in names])
         return rows
 
@@ -85,8 +106,7 @@ class _Pool:
         deadlocks = 0
         while True:
             try:
-                async with self._session() as session:
-                    return await work(session)
+                return await self._in_session(work)
             except Unavailable as error:
                 deadlocks += 1
                 if deadlocks > _DEADLOCK_RETRIES or not isinstance(
@@ -94,13 +114,12 @@ class _Pool:
                 ):
                     raise
 
-    @asynccontextmanager
-    async def _session(self) -> AsyncIterator[_Session]:
+    async def _in_session(self, work: Callable[[_Session], Awaitable[T]]) -> T:
         try:
             async with asyncio.timeout(self._timeout_seconds), self._places:
                 session = self._take_idle() or _Session(await self._connect())
                 try:
-                    yield session
+                    return await work(session)
                 except BaseException as error:
                     if isinstance(error, asyncio.CancelledError) or session.connection.is_in_transaction():
                         session.connection.terminate()

@@ -16,6 +16,9 @@ class Bell:
         self._rung = True
         self._wake()
 
+    def clear(self) -> None:
+        self._rung = False
+
     def _wake(self) -> None:
         if self._waiter is not None and not self._waiter.done():
             self._waiter.set_result(None)
