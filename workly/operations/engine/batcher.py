@@ -1,6 +1,7 @@
 """Group commit: the callers who arrive during one commit share the next."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -13,6 +14,9 @@ Result = TypeVar("Result")
 # In bytes. The caller adds a fixed amount for each task, so that these bound the number of tasks too.
 BATCH_WEIGHT = 4 << 20
 WAITING_WEIGHT = 64 << 20
+_ENOUGH_WEIGHT = 200_000  # Nearly a hundred small tasks.
+_MOST_JOINING_SECONDS = 0.01
+_TURNS_TO_READ_A_REQUEST = 4  # Of the event loop, from its bytes to `submit`.
 
 
 class _Waiter(NamedTuple, Generic[Item, Result]):
@@ -44,9 +48,18 @@ class Batcher(Generic[Item, Result]):
     async def _drain(self) -> None:
         try:
             while self._waiting:
+                await self._let_others_join()
                 await self._settle(self._take(BATCH_WEIGHT))
         finally:
             self._draining = None
+
+    async def _let_others_join(self) -> None:
+        """A commit costs as much as dozens of tasks, so requests that are being read get to share this one."""
+        seen, give_up_at = 0, time.monotonic() + _MOST_JOINING_SECONDS
+        while seen < self._weight < _ENOUGH_WEIGHT and time.monotonic() < give_up_at:
+            seen = self._weight
+            for _ in range(_TURNS_TO_READ_A_REQUEST):
+                await asyncio.sleep(0)
 
     def _take(self, most: float) -> list[_Waiter[Item, Result]]:
         taken, weight = [], 0
