@@ -23,6 +23,7 @@ dev: .venv/.runtime ## Run a development server
 test: .venv/.test ## Run the tests
 	$(PYTHON) -m tests.harness.install
 	@$(MAKE) -s $(REFERENCE)/.installed || echo "The tests that need the reference will be skipped."
+	@$(PYTHON) -m compileall -q workly tests # Hundreds of processes import them, and may not write bytecode.
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: .venv/.test ## Check style, types and the direction of imports

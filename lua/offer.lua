@@ -16,6 +16,19 @@ local function version_of(settings)
   return tonumber(string.match(settings, "%S+"))
 end
 
+local function lane_limits_of(settings)
+  return string.match(settings, "%S+ %S+$")
+end
+
+-- A lane that waits at a limit gets another turn when the limits change.
+local function unpark_lanes(queue)
+  local lanes, unparked = key(queue, "lanes"), {}
+  for index, lane in ipairs(redis.call("ZRANGEBYSCORE", lanes, now_us, "+inf")) do
+    unparked[2 * index - 1], unparked[2 * index] = now_us, lane
+  end
+  call_with(unparked, "ZADD", lanes)
+end
+
 -- Reply: whether they replaced older settings.
 local function configure(queue, settings)
   local known = redis.call("HGET", queues, queue)
@@ -23,11 +36,9 @@ local function configure(queue, settings)
     return false
   end
   redis.call("HSET", queues, queue, settings)
-  local lanes, unparked = key(queue, "lanes"), {}
-  for index, lane in ipairs(redis.call("ZRANGEBYSCORE", lanes, now_us, "+inf")) do
-    unparked[2 * index - 1], unparked[2 * index] = now_us, lane
+  if not known or lane_limits_of(known) ~= lane_limits_of(settings) then
+    unpark_lanes(queue)
   end
-  call_with(unparked, "ZADD", lanes)
   return known and true
 end
 

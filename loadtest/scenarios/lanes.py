@@ -82,7 +82,7 @@ async def many(rig: Rig) -> None:
 async def script_microseconds_per_task(rig: Rig, stack: Stack, queue: Queue) -> float:
     count = rig.size(10_000)
     costs = []
-    for _ in range(rig.rounds):
+    for _ in range(1 + rig.rounds):
         await queue.act("pause")
         async with Endpoint() as endpoint:
             await queue.enqueue_batches(endpoint.task(n, lane="busy") for n in range(count))
@@ -90,7 +90,7 @@ async def script_microseconds_per_task(rig: Rig, stack: Stack, queue: Queue) -> 
             await queue.act("resume")
             await endpoint.wait_for(count)
             costs.append((redis_scripts(stack.redis, "usec") - before) / count)
-    return statistics.median(costs)
+    return statistics.median(costs[1:])  # The first pays for the one visit that parks each new lane.
 
 
 async def crowd(rig: Rig) -> None:

@@ -87,6 +87,17 @@ async def test_a_claim_does_no_more_for_lanes_that_cannot_go(rig, kind):
     assert counts[0] == counts[1]
 
 
+@on_redis_alone
+async def test_settings_that_leave_the_lane_limits_alone_wake_no_lane(rig):
+    counts = []
+    for version, added in (1, names(2, "few")), (3, names(2500, "many")):
+        await rig.add(make_queue(version=version, lanes={"max_concurrency": 1}), 2, lanes=added)
+        await rig.take_all()
+        revised = make_queue(version=version + 1, max_attempts=version, lanes={"max_concurrency": 1})
+        counts.append(await commands_in_a_claim(rig, revised))
+    assert counts[0] == counts[1]
+
+
 @pytest.fixture
 def fill_up(shared_redis):
     yield lambda: shared_redis.call("CONFIG", "SET", "maxmemory", 1)

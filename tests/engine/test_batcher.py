@@ -49,6 +49,15 @@ async def test_those_who_come_during_a_commit_share_the_next_and_none_is_answere
     assert commits.batches == [["a"], ["b", "c"], ["d"]]
 
 
+async def test_callers_who_come_in_quick_succession_share_the_first_commit(commits):
+    answers = []
+    for item in "abc":
+        answers.append(commits.batcher.submit(item, 1))
+        await asyncio.sleep(0)
+    await commits.results(answers)
+    assert commits.batches[0][:2] == ["a", "b"]
+
+
 @pytest.mark.parametrize(("bad", "error"), [("refused", Invalid), (KeyError(), KeyError)])
 async def test_one_bad_item_fails_only_its_caller(commits, bad, error):
     assert await commits.results(await commits.behind("a", "b", bad, "c")) == ["A", "B", error, "C"]

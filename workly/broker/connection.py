@@ -79,7 +79,9 @@ def connect(address: Address) -> Client:
             raise StartupError(f"{_SETTING}: expected {address.scheme}://HOST:PORT,HOST:PORT/MASTER")
         own_login = {name: address.options.get(f"sentinel_{name}") for name in login}
         sentinel = Sentinel(address.hosts, sentinel_kwargs=options | own_login)
-        client: Redis = sentinel.master_for(master, db=_database_number(address, database), **options, **login)
+        client: Redis = sentinel.master_for(
+            master, db=_database_number(address, database), **options, **login
+        )
         return client
     host, port = address.hosts[0]
     options["socket_timeout"] = None

@@ -1,5 +1,6 @@
 """The `workly` command."""
 
+import gc
 import sys
 from typing import NoReturn
 
@@ -13,6 +14,8 @@ from workly.sdk.errors import WorklyError
 
 def main(args: list[str] | None = None) -> NoReturn:
     """Run one command. Every failure, of whatever kind, is an `error:` line and exit status 1."""
+    # By default each 700 new objects start a collection. A start makes millions, and a batch thousands.
+    gc.set_threshold(50_000, 10, 10)
     try:
         sys.exit(root.main(args, prog_name="workly", standalone_mode=False))
     except (click.ClickException, click.Abort, WorklyError) as error:

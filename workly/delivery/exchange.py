@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Callable
 from time import monotonic
 from typing import Protocol
@@ -11,7 +12,7 @@ from workly.domain.outcomes import Result
 
 log = logging.getLogger(__name__)
 
-_TICK_SECONDS = 0.02
+_TICK_SECONDS, _LAST_CHANCE_SECONDS = 0.02, 0.01
 
 
 class Carrier(Protocol):
@@ -67,15 +68,15 @@ def _ignore(result: Result) -> None:
 class Deadlines:
     """Every unfinished exchange, filed under the first tick after its deadline.
 
-    One timer serves them all, and runs only while there are any. A timeout is never early, and
-    at most two ticks late.
+    One timer serves them all, and is set for the soonest. A timeout is never early, and at most
+    two ticks late.
     """
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._due: dict[int, set[Exchange]] = {}
-        self._next_tick = 0
-        self._ticking = False
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_tick = math.inf
 
     def add(self, exchange: Exchange, timeout_ms: int) -> int:
         now = monotonic()  # Not the loop's clock, which uvloop reads once per turn.
@@ -85,9 +86,8 @@ class Deadlines:
             peers.add(exchange)
             return tick
         self._due[tick] = {exchange}
-        if not self._ticking:
-            self._next_tick = int(now / _TICK_SECONDS)
-            self._tick_soon()
+        if tick < self._timer_tick:
+            self._wake_at(tick)
         return tick
 
     def remove(self, exchange: Exchange, tick: int) -> None:
@@ -99,18 +99,20 @@ class Deadlines:
     def unfinished(self) -> list[Exchange]:
         return [exchange for peers in self._due.values() for exchange in peers]
 
-    def _tick_soon(self) -> None:
-        self._ticking = True
-        self._loop.call_later(_TICK_SECONDS, self._expire, monotonic() + _TICK_SECONDS)
+    def _wake_at(self, tick: int) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer_tick = tick
+        self._timer = self._loop.call_later(tick * _TICK_SECONDS - monotonic(), self._give_last_chance)
 
-    def _expire(self, planned_for: float) -> None:
-        # A late timer means that this process stalled. Answers that came in time may lie unread,
-        # so the loop gets a turn at them before the deadlines that passed meanwhile count.
-        now = min(planned_for, monotonic())
-        first, self._next_tick = self._next_tick, int(now / _TICK_SECONDS) + 1
-        for tick in range(first, self._next_tick):
+    def _give_last_chance(self) -> None:
+        # If this process has stalled, answers that came in time may lie unread.
+        self._timer = self._loop.call_later(_LAST_CHANCE_SECONDS, self._expire, monotonic() / _TICK_SECONDS)
+
+    def _expire(self, until_tick: float) -> None:
+        for tick in [tick for tick in self._due if tick <= until_tick]:
             for exchange in list(self._due.get(tick, ())):
                 exchange.cut_short()
-        self._ticking = False
+        self._timer_tick = math.inf
         if self._due:
-            self._tick_soon()
+            self._wake_at(min(self._due))

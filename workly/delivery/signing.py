@@ -9,7 +9,8 @@ class Signer:
 
     def __init__(self, secret: str, previous: str | None = None) -> None:
         self._keys = [secret.encode(), previous.encode()] if previous else [secret.encode()]
-        self._keyed = [hmac.new(key, digestmod="sha256") for key in self._keys]  # Quicker to copy than to make.
+        # Copying one of these is quicker than making it.
+        self._keyed = [hmac.new(key, digestmod="sha256") for key in self._keys]
 
     def lines(self, timestamp: int, body: bytes) -> str:
         message, signatures = b"%d.%b" % (timestamp, body), []

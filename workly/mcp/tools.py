@@ -30,7 +30,7 @@ TOOLS = [
         name="retry_failed_tasks",
     ),
     Tool(bulk.cancel_matching, "destroys", _FILTER, name="cancel_pending_tasks"),
-    Tool(writing.delete_queue, "destroys"),
+    Tool(queues.delete_idle_queue, "destroys", name="delete_queue"),
     # Lanes
     Tool(lanes.list_lanes, "reads", "A lane is a line within a queue, usually one customer or one host."),
     Tool(lanes.get_lane, "reads", "`paused`, `auto_paused` and `held_until` tell why it is not delivering."),

@@ -4,13 +4,11 @@ from typing import Any
 
 import msgspec
 
-from workly.domain.errors import Conflict, Missing
+from workly.domain.errors import Missing
 from workly.mcp.arguments import Changes, checked, object_of
 from workly.operations import queues, schedules
-from workly.operations.common import Made, find_queue
-from workly.operations.engine.change import Change, apply
+from workly.operations.common import Made
 from workly.operations.engine.context import Context
-from workly.store import tasks
 from workly.wire.decoding import decode, merge_patch
 from workly.wire.queues import Queue, QueueSettings
 from workly.wire.schedules import Schedule, ScheduleSettings
@@ -39,21 +37,6 @@ async def update_schedule(context: Context, schedule: str, body: Changes[Schedul
     except Missing:
         return await schedules.put_schedule(context, schedule, checked(body, ScheduleSettings))
     return await schedules.put_schedule(context, schedule, _merge(old, body))
-
-
-async def delete_queue(context: Context, queue: str) -> None:
-    """Delete a queue and the history of its tasks, for good. It is refused while the queue has unfinished
-    tasks, and for Workly's own queues, whose names begin with an underscore."""
-
-    async def delete(change: Change) -> int:
-        found = await find_queue(change.sql, queue, lock=True)
-        if queue.startswith("_"):
-            raise Conflict("This queue is Workly's own.")
-        if await tasks.with_pending(change.sql, [found.id]):
-            raise Conflict("This queue has unfinished tasks. Let them end, or cancel them first.")
-        return await queues.mark_deleted(change, found)
-
-    await queues.begin_purge(context, await apply(context, delete))
 
 
 def _merge(old: Schedule, changes: Changes[ScheduleSettings]) -> ScheduleSettings:

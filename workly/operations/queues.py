@@ -86,6 +86,21 @@ async def delete_queue(context: Context, queue: str) -> None:
     await begin_purge(context, await apply(context, delete))
 
 
+async def delete_idle_queue(context: Context, queue: str) -> None:
+    """Delete a queue and the history of its tasks, for good. It is refused while the queue has unfinished
+    tasks, and for Workly's own queues, whose names begin with an underscore."""
+
+    async def delete(change: Change) -> int:
+        found = await find_queue(change.sql, queue, lock=True)
+        if queue.startswith("_"):
+            raise Conflict("This queue is Workly's own.")
+        if await tasks.with_pending(change.sql, [found.id]):
+            raise Conflict("This queue has unfinished tasks. Let them end, or cancel them first.")
+        return await mark_deleted(change, found)
+
+    await begin_purge(context, await apply(context, delete))
+
+
 async def mark_deleted(change: Change, locked: Queue) -> int:
     """From this commit on, the queue and its tasks are out of sight and out of reach."""
     await queues.mark_deleted(change.sql, locked.id, change.now)

@@ -161,7 +161,7 @@ class _Server:
                     listeners.append(sites.Listener(site, limits, grace_seconds))
                     await listeners[-1].start(port.listen(shared=is_child))
 
-            _calm_the_garbage_collector()
+            gc.freeze()  # What exists by now lasts, and need not be searched for garbage again.
             if on_ready:
                 stop.run_in_thread(on_ready)
             try:
@@ -211,9 +211,3 @@ class _Stop:
         await self._asked.wait()
         if self._error:
             raise self._error
-
-
-def _calm_the_garbage_collector() -> None:
-    """A batch makes thousands of short-lived objects, and by default each 700 start a collection."""
-    gc.freeze()
-    gc.set_threshold(50_000, 10, 10)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
@@ -11,6 +12,15 @@ from workly.operations.engine.link import Bell
 log = logging.getLogger(__name__)
 
 _AFTER_FAILURE_SECONDS = 0.5
+_BEAT_SECONDS, _TIMER_SLACK_SECONDS = 0.25, 0.005
+
+
+def _on_the_beat(rest: float) -> float:
+    """Shorten a long rest so that loops wake together. Waking is most of what an idle process costs."""
+    if rest < _BEAT_SECONDS:
+        return rest
+    end = time.monotonic() + rest + _TIMER_SLACK_SECONDS
+    return rest + _TIMER_SLACK_SECONDS - end % _BEAT_SECONDS
 
 
 class Loop(NamedTuple):
@@ -20,7 +30,7 @@ class Loop(NamedTuple):
     async def run(self) -> None:
         while True:
             try:
-                rest = await self.step()
+                rest = _on_the_beat(await self.step())
             except Exception as error:
                 # An outage is reported once, by the epoch's keeper, and not by every loop that meets it.
                 if not isinstance(error, Unavailable):

@@ -42,7 +42,7 @@ _SPELT_OUT = ("bigint", "boolean")
 
 class _Compiled(NamedTuple):
     text: str
-    encoders: list[Callable[[Row], object]]  # One for each column of the batch.
+    encoders: Sequence[Callable[[Row], object]]  # One for each column of the batch.
     names: tuple[str, ...]  # Of the other parameters.
 
 

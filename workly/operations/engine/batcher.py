@@ -54,7 +54,7 @@ class Batcher(Generic[Item, Result]):
             self._draining = None
 
     async def _let_others_join(self) -> None:
-        """A commit costs as much as dozens of tasks, so requests that are being read get to share this one."""
+        """A commit costs as much as dozens of tasks, so requests that are being read may share this one."""
         seen, give_up_at = 0, time.monotonic() + _MOST_JOINING_SECONDS
         while seen < self._weight < _ENOUGH_WEIGHT and time.monotonic() < give_up_at:
             seen = self._weight
