@@ -1,8 +1,12 @@
 """Fixtures for every test, and the rules of a test run."""
 
+import asyncio
 import contextlib
 import functools
+import gc
 import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import pytest
@@ -10,8 +14,12 @@ import pytest
 pytest.register_assert_rewrite("tests.harness")
 
 from tests.harness import WORKLY, Api, Endpoint, Postgres, Redis, Reference, Server  # noqa: E402
+from workly.store import schema  # noqa: E402
+from workly.store.connection import open_database  # noqa: E402
 
 LOG_TAIL = 6000
+
+gc.set_threshold(50_000, 10, 10)  # With every test's libraries loaded, a full collection takes a second.
 
 
 def pytest_addoption(parser):
@@ -56,14 +64,20 @@ def pytest_runtest_makereport():
 
 def start_workly(request, stack, mode, *arguments, wait=True, **env):
     """Start a server. `serve` gets a new database and its own Redis, unless `env` names them."""
-    redis = None
+    redis, binary = None, env.pop("binary", request.config.getoption("workly"))
+    # Migrating is a third of a start, so our own build gets a copy of a migrated database.
+    gets_copy = binary == WORKLY and "WORKLY_DATABASE_URL" not in env
     if mode == "serve":
         if "WORKLY_DATABASE_URL" not in env:
-            env["WORKLY_DATABASE_URL"] = request.getfixturevalue("postgres").create_database()
+            template = request.getfixturevalue("postgres_template") if gets_copy else None
+            env["WORKLY_DATABASE_URL"] = request.getfixturevalue("postgres").create_database(template)
         if "WORKLY_REDIS_URL" not in env:
             redis = stack.enter_context(Redis())
             env["WORKLY_REDIS_URL"] = redis.url
-    server = Server(mode, *arguments, **{"binary": request.config.getoption("workly"), **env})
+    server = Server(mode, *arguments, binary=binary, **env)
+    if mode == "dev" and gets_copy and not arguments:
+        (server.folder / ".workly").mkdir()
+        shutil.copy(request.getfixturevalue("sqlite_template"), server.folder / ".workly/dev.sqlite3")
     server.redis = redis
     stack.callback(server.close)
     return server.start() if wait else server.spawn()
@@ -84,6 +98,29 @@ def postgres():
     """A Postgres that other tests use too. To crash one, `run(Postgres())`."""
     with Postgres(fsync="off", max_connections=300) as shared:
         yield shared
+
+
+def migrated(url):
+    async def migrate():
+        database = open_database(url)
+        await schema.migrate(database)
+        await database.aclose()
+
+    with ThreadPoolExecutor() as thread:  # This one may be running Playwright's event loop.
+        thread.submit(asyncio.run, migrate()).result()
+    return url
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "workly.sqlite3"
+    migrated(f"sqlite://{path}")
+    return path
+
+
+@pytest.fixture(scope="session")
+def postgres_template(postgres):
+    return migrated(postgres.create_database())
 
 
 @pytest.fixture(scope="session")

@@ -26,7 +26,7 @@ def test_a_server_that_cannot_be_reached_is_one_line(offline, words, said):
 def test_healthcheck_finds_the_server_as_the_server_would(offline, endpoint, monkeypatch):
     server = endpoint(200, 503)
     monkeypatch.setenv("WORKLY_HOST", "0.0.0.0")
-    monkeypatch.setenv("WORKLY_PORT", str(server.server_port))
+    monkeypatch.setenv("WORKLY_PORT", str(server.port))
     monkeypatch.setenv("HTTP_PROXY", closed_port_url())
     assert offline("healthcheck").out == ""
     assert "not ready: HTTP 503" in offline("healthcheck", exits=1).err

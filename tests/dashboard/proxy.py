@@ -4,32 +4,20 @@ import contextlib
 import http.client
 import socket
 import socketserver
-import threading
 
-from tests.harness.timing import POLL_INTERVAL
+from tests.harness.threaded import ThreadedServer
 
 PREFIX = "/jobs"
 
 
-class SubPathProxy(socketserver.ThreadingTCPServer):
+class SubPathProxy(ThreadedServer):
     """Passes requests under PREFIX on to `upstream`, with or without it, and refuses the rest."""
 
-    daemon_threads = True
-    request_queue_size = 128
-
     def __init__(self, *, strips):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.strips = strips
         self.upstream = None
-        self.url = f"http://127.0.0.1:{self.server_address[1]}{PREFIX}"
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(POLL_INTERVAL,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exc_info):
-        self.shutdown()
-        self.server_close()
+        self.url = f"http://127.0.0.1:{self.port}{PREFIX}"
 
 
 class _Handler(socketserver.StreamRequestHandler):

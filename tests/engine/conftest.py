@@ -4,10 +4,10 @@ import pytest
 
 from tests.broker.conftest import shared_redis
 from tests.engine.world import World
-from tests.store.conftest import db, dialect, migrated_url, reused_database_url, sqlite_template
+from tests.store.conftest import db, dialect, migrated_url, reused_database_url
 from workly.broker.connection import connect, embedded_client, redis_address
 
-__all__ = ["db", "dialect", "migrated_url", "reused_database_url", "shared_redis", "sqlite_template"]
+__all__ = ["db", "dialect", "migrated_url", "reused_database_url", "shared_redis"]
 
 
 @pytest.fixture

@@ -3,28 +3,15 @@
 import contextlib
 import select
 import socket
-import socketserver
-import threading
 
-from tests.harness.timing import POLL_INTERVAL
+from tests.harness.threaded import ThreadedServer
 
 
-class Relay(socketserver.ThreadingTCPServer):
-    daemon_threads = True
-    request_queue_size = 128
-
+class Relay(ThreadedServer):
     def __init__(self, target_port):
-        super().__init__(("127.0.0.1", 0), None)
-        self.port, self._target = self.server_address[1], ("127.0.0.1", target_port)
+        super().__init__(None)
+        self._target = ("127.0.0.1", target_port)
         self._silences = 0
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(POLL_INTERVAL,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exc_info):
-        self.shutdown()
-        self.server_close()
 
     def silence_open_connections(self):
         """They stay open and swallow all that is sent either way. New ones work."""

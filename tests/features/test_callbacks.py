@@ -94,7 +94,7 @@ def test_it_follows_the_settings_of_its_queue_which_comes_back_if_deleted(api, q
     down = endpoint(500)
     task = api.deliver(queue, hook.url, on_complete={"url": down.url})
     failed = api.wait({"id": task["callback_task_id"]}, state="failed")
-    assert_fields(failed, attempt_count=2, lane=f"127.0.0.1:{down.server_port}")
+    assert_fields(failed, attempt_count=2, lane=f"127.0.0.1:{down.port}")
     assert states_reported(api) == ["succeeded"]
 
     api.delete("/v1/queues/_callbacks").expect(204)

@@ -73,7 +73,7 @@ class TestNames:
         assert ["lane" in any_replica().enqueue(paused_queue, hook.url) for _ in range(2)] == [False] * 2
         api.patch(f"/v1/queues/{paused_queue}", {"lanes": {"by_host": True}}).expect(200)
         lanes = [any_replica().enqueue(paused_queue, hook.url).get("lane") for _ in range(2)]
-        assert lanes == [f"127.0.0.1:{hook.server_port}"] * 2
+        assert lanes == [f"127.0.0.1:{hook.port}"] * 2
 
 
 class TestListing:

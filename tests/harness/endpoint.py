@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from email.message import Message
 
 from tests.harness.ports import free_port
-from tests.harness.timing import DEADLINE, POLL_INTERVAL, eventually
+from tests.harness.threaded import ThreadedServer
+from tests.harness.timing import DEADLINE, eventually
 
 
 @dataclass
@@ -46,18 +47,16 @@ class Reply:
         handler.wfile.write(self.body)
 
 
-class Endpoint(http.server.ThreadingHTTPServer):
+class Endpoint(ThreadedServer):
     """A loopback HTTP server that records requests and answers them from a script.
 
     Each step is a status code, a `Reply`, or a function that writes to the request handler, whose
     `request_received` it may read. The last step repeats.
     """
 
-    request_queue_size = 128
-
     def __init__(self, *replies):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.origin = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
+        self.origin = f"http://127.0.0.1:{self.port}"
         self.url = f"{self.origin}/hook"
         self.requests = []
         self._script = [Reply(step) if isinstance(step, int) else step for step in replies]
@@ -65,15 +64,10 @@ class Endpoint(http.server.ThreadingHTTPServer):
         self._connections = []
         self._changed = threading.Condition()
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(POLL_INTERVAL,), daemon=True).start()
-        return self
-
     def __exit__(self, *exc_info):
         self.release()
-        self.shutdown()
+        super().__exit__(*exc_info)
         self.drop_connections()
-        self.server_close()
 
     def count(self):
         return len(self.requests)

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import uuid
+from urllib.parse import urlsplit
 
 from tests.harness.process import Process
 from tests.harness.programs import require
@@ -50,10 +51,10 @@ class Postgres(Process):
     def _url_of(self, database):
         return f"postgres://postgres@127.0.0.1:{self.port}/{database}?sslmode=disable"
 
-    def create_database(self):
-        """Make an empty database, and return its URL."""
-        name = f"test_{uuid.uuid4().hex}"
-        self.sql(f"CREATE DATABASE {name}")
+    def create_database(self, copy_of=None):
+        """Make an empty database, or a copy of the one at that URL, and return its URL."""
+        name, template = f"test_{uuid.uuid4().hex}", urlsplit(copy_of).path[1:] if copy_of else "template1"
+        self.sql(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self._url_of(name)
 
     def sql(self, statement, url=None):

@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 DEADLINE = 8.0  # Seconds to wait for something that should happen promptly.
-POLL_INTERVAL = 0.01
+POLL_INTERVAL, LONGEST_POLL_INTERVAL = 0.01, 0.2
 
 
 def now():
@@ -38,10 +38,12 @@ def next_millisecond():
 
 def eventually(read, accept=bool, timeout=DEADLINE):
     """Poll `read` until `accept` likes its result, and return that result."""
-    deadline = time.monotonic() + timeout
+    start = time.monotonic()
     while not accept(value := read()):
-        assert time.monotonic() < deadline, f"gave up after {timeout}s; last saw {value!r}"
-        time.sleep(POLL_INTERVAL)
+        waited = time.monotonic() - start
+        assert waited < timeout, f"gave up after {timeout}s; last saw {value!r}"
+        # Ever more slowly, or the polling would take the CPU from what it waits for.
+        time.sleep(min(POLL_INTERVAL + waited / 6, LONGEST_POLL_INTERVAL))
     return value
 
 
@@ -50,7 +52,7 @@ def assert_stays(read, expected, seconds=0.25):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         assert read() == expected
-        time.sleep(POLL_INTERVAL)
+        time.sleep(seconds / 8)
 
 
 def distant_cron():

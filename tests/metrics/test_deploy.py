@@ -105,9 +105,9 @@ def installation(*, sick):
 def test_prometheus_alerts_on_the_sick_only_and_fills_every_panel(run, endpoint):
     prometheus = run(
         Prometheus(
-            workly_well=endpoint(installation(sick=False)).server_port,
-            workly_sick=endpoint(installation(sick=True)).server_port,
-            workly_down=endpoint(503).server_port,
+            workly_well=endpoint(installation(sick=False)).port,
+            workly_sick=endpoint(installation(sick=True)).port,
+            workly_down=endpoint(503).port,
         )
     )
     eventually(lambda: prometheus.query("workly_rebuilds_total > 5"), timeout=60)

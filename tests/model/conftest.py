@@ -4,8 +4,7 @@ from tests.engine.conftest import (
     migrated_url,
     reused_database_url,
     shared_redis,
-    sqlite_template,
     world,
 )
 
-__all__ = ["db", "dialect", "migrated_url", "reused_database_url", "shared_redis", "sqlite_template", "world"]
+__all__ = ["db", "dialect", "migrated_url", "reused_database_url", "shared_redis", "world"]

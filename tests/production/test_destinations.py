@@ -85,7 +85,7 @@ class TestTls:
 
 class TestProxy:
     def test_a_request_goes_to_the_proxy_with_its_login(self, api, queue, hook, proxy):
-        url = f"http://localhost:{hook.server_port}/{unique_name()}"
+        url = f"http://localhost:{hook.port}/{unique_name()}"
 
         api.deliver(queue, url)
 
@@ -100,5 +100,5 @@ class TestProxy:
         api.deliver(queue, hook.url)
 
         [request] = hook.requests
-        assert (request.target, request.headers["Host"]) == ("/hook", f"127.0.0.1:{hook.server_port}")
+        assert (request.target, request.headers["Host"]) == ("/hook", f"127.0.0.1:{hook.port}")
         assert "Proxy-Authorization" not in request.headers

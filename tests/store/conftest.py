@@ -1,4 +1,3 @@
-import asyncio
 import shutil
 
 import pytest
@@ -10,27 +9,9 @@ on_postgres = pytest.mark.parametrize("dialect", ["postgres"])
 on_sqlite = pytest.mark.parametrize("dialect", ["sqlite"])
 
 
-def migrated(url):
-    async def migrate():
-        database = open_database(url)
-        await schema.migrate(database)
-        await database.aclose()
-
-    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        runner.run(migrate())
-    return url
-
-
 @pytest.fixture(scope="session")
-def sqlite_template(tmp_path_factory):
-    path = tmp_path_factory.mktemp("template") / "workly.sqlite3"
-    migrated(f"sqlite://{path}")
-    return path
-
-
-@pytest.fixture(scope="session")
-def reused_database_url(postgres):
-    return migrated(postgres.create_database())
+def reused_database_url(postgres, postgres_template):
+    return postgres.create_database(postgres_template)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -96,7 +96,7 @@ class _OneServer(Redis):
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 return await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
         except TimeoutError:
-            raise exceptions.TimeoutError(f"No answer within {TIMEOUT_SECONDS} seconds.") from None
+            raise exceptions.TimeoutError(f"Timeout: no answer within {TIMEOUT_SECONDS} seconds.") from None
 
 
 def _database_number(address: Address, in_path: str) -> int:
