@@ -11,19 +11,19 @@ from tests.harness import Api, Endpoint
 from tests.production.secrets import ADMIN_KEY, PREVIOUS_SECRET, PROXY_LOGIN
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def private_authority():
     return trustme.CA()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def proxy():
     """Stands in for a proxy, through which only the host name `localhost` is reached."""
     with Endpoint(200) as listening:
         yield listening
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def guarded_servers(request, private_authority, proxy):
     with contextlib.ExitStack() as stack:
         settings = {
