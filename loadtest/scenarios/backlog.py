@@ -10,7 +10,7 @@ from loadtest.queues import Queue, call
 from loadtest.report import at_least, at_most
 from loadtest.rig import Rig, Stack
 from loadtest.scenarios.growth import typical_drain_rate
-from loadtest.traffic import Endpoint
+from loadtest.traffic import Endpoint, send_all
 from loadtest.trickle import Trickle
 from loadtest.usage import memory_mb, peak_process_mb, redis_bytes
 from tests.harness import Server
@@ -46,17 +46,32 @@ async def time_reads(rig: Rig, queue: Queue, group_id: str) -> None:
         "/v1/tasks?created_before=2020-01-01T00:00:00Z",
         f"/v1/tasks?queue={queue.name}&lane=none",
     ]
-    for paths, limit_ms in [(quick, 100), (others, 2000)]:
-        for path in paths:
-            with rig.report.step(path):
-                times = []
-                for _ in range(3):
-                    start = time.monotonic()
-                    await call(queue.server, "GET", path)
-                    times.append((time.monotonic() - start) * 1000)
-                rig.report.figure(
-                    f"GET {path}", statistics.median(times), "ms", at_most(limit_ms), runs=times
-                )
+    await time_each(rig, queue.server, quick, limit_ms=100)
+    await time_each(rig, queue.server, others, limit_ms=2000)
+
+
+async def time_dashboard_reads(rig: Rig, queue: Queue) -> None:
+    """What the overview and the queue's page ask for, once there are many queues too."""
+    count = rig.size(2_000)
+    async with Endpoint() as endpoint:
+        first_tasks = ((0.0, f"/v1/queues/small-{n}/tasks", endpoint.task(n)) for n in range(count))
+        await send_all(queue.server.port, first_tasks, 16)
+        await endpoint.wait_for(count)
+    paths = ["/v1/queues", "/v1/activity?range=7d", "/v1/attempts", "/v1/tasks", "/v1/tasks?state=failed"]
+    paths += [f"{queue.path}/{part}" for part in ("series?range=7d", "failures", "lanes")]
+    await time_each(rig, queue.server, paths, limit_ms=500, prefix=f"{count:,} queues: ")
+
+
+async def time_each(rig: Rig, server: Server, paths: list[str], limit_ms: int, prefix: str = "") -> None:
+    for path in paths:
+        with rig.report.step(path):
+            times = []
+            for _ in range(3):
+                start = time.monotonic()
+                await call(server, "GET", path)
+                times.append((time.monotonic() - start) * 1000)
+            median = statistics.median(times)
+            rig.report.figure(f"{prefix}GET {path}", median, "ms", at_most(limit_ms), runs=times)
 
 
 def rebuilds(server: Server) -> int:
@@ -134,6 +149,7 @@ async def backlog(rig: Rig) -> None:
         report.figure("Redis memory per waiting task", each, "bytes", at_most(250))
         stack.postgres.sql("ANALYZE")  # As autovacuum does within a minute.
         await time_reads(rig, queue, group_id)
+        await time_dashboard_reads(rig, queue)
         with report.step("rebuild"):
             await time_rebuild(rig, stack, queue, endpoint)
         await queue.act("pause")

@@ -8,7 +8,7 @@ import pytest
 from tests.store.conftest import on_postgres
 from tests.store.locks import kept_waiting
 from tests.store.rows import NOW, add_queue, insert, record, start, task_of
-from workly.store import attempts, outbox, schema, tasks
+from workly.store import attempts, outbox, removal, schema, tasks
 from workly.store.connection import open_database
 
 pytestmark = on_postgres
@@ -78,6 +78,25 @@ async def test_the_hot_statements_go_by_primary_key_as_tables_grow_and_start_tou
     await insert(db, queue, backlog)
     await start(db, queue, backlog[: BACKLOG // 2])
     await one_batch()
+
+
+async def test_the_sweeps_read_no_backlog_that_came_after_the_statistics(new_db):
+    db = new_db
+    queue = await add_queue(db)
+
+    def finished(count):
+        return [task_of(queue, state="succeeded", finished_at=NOW) for _ in range(count)]
+
+    await insert(db, queue, finished(BACKLOG))
+    await db.fetch("VACUUM ANALYZE")
+    await insert(db, queue, [task_of(queue, lane="a") for _ in range(BACKLOG)] + finished(BACKLOG))
+
+    for sweep in (
+        lambda sql: tasks.expired_ids(sql, NOW, 1000),
+        lambda sql: removal.queues_with_old_tasks(sql, "queue", "succeeded", NOW),
+        lambda sql: removal.lock_old_tasks(sql, [queue.id], "succeeded", NOW, 1000),
+    ):
+        assert_by_key((await costs(db, sweep))[1], "tasks_by_expiry", "tasks_by_end")
 
 
 async def test_keys_are_taken_in_order_so_that_two_batches_cannot_deadlock(db):

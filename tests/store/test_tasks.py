@@ -129,7 +129,14 @@ async def test_pending_tasks_are_paged_soonest_first_and_expired_ones_found(db, 
     idle = await add_queue(db, "idle")
     due = [task_of(q, run_at=at, expires_at=at) for at in (NOW, -5, NOW, NOW - 1, NOW + 1)]
     flying = task_of(q, run_at=NOW + 2, token="t", expires_at=0)
-    await store(db, q, *due, flying, task_of(q, behind=True), task_of(q, state="failed", expires_at=0))
+    await store(
+        db,
+        q,
+        *due,
+        flying,
+        task_of(q, behind=True),
+        task_of(q, state="failed", finished_at=NOW, expires_at=0),
+    )
     found = []
     while page := await tasks.pending_page(db.slow, q.id, found[-1] if found else None, 3):
         found += page

@@ -1,7 +1,7 @@
 """Reading and changing tasks that are known by id or by key.
 
-Indexes on waiting tasks are partial on `state = 'pending'`. A query that goes by id says
-`finished_at IS NULL` instead, which means the same but cannot tempt the planner onto one of them.
+Two indexes can serve `state = 'pending'`, and look empty to the planner until it hears of a backlog. A query
+that goes by something else says `finished_at IS NULL`, which means the same but cannot tempt it onto them.
 """
 
 from collections.abc import Iterable, Sequence
@@ -81,7 +81,7 @@ async def in_flight(sql: Sql) -> list[Task]:
 
 
 async def expired_ids(sql: Sql, now: int, limit: int) -> list[str]:
-    query = """SELECT id FROM tasks WHERE expires_at < :now AND state = 'pending' AND token IS NULL
+    query = """SELECT id FROM tasks WHERE expires_at < :now AND finished_at IS NULL AND token IS NULL
                ORDER BY expires_at LIMIT :limit"""
     return [id for (id,) in await sql.fetch(query, now=now, limit=limit)]
 

@@ -86,7 +86,7 @@ CREATE INDEX tasks_by_due_time ON tasks (queue_id, run_at, id) WHERE state = 'pe
 CREATE INDEX tasks_by_end ON tasks (queue_id, state, finished_at) WHERE finished_at IS NOT NULL;
 CREATE UNIQUE INDEX tasks_by_key ON tasks (idempotency_key, queue_id) WHERE idempotency_key IS NOT NULL;
 CREATE INDEX tasks_by_group ON tasks (group_id, id) WHERE group_id IS NOT NULL;
-CREATE INDEX tasks_by_expiry ON tasks (expires_at) WHERE expires_at IS NOT NULL AND state = 'pending';
+CREATE INDEX tasks_by_expiry ON tasks (expires_at) WHERE expires_at IS NOT NULL AND finished_at IS NULL;
 CREATE INDEX tasks_by_lane ON tasks (queue_id, state, lane, run_at) WHERE lane <> '';
 CREATE INDEX tasks_by_position ON tasks (queue_id, lane, position) WHERE position IS NOT NULL;
 CREATE INDEX tasks_by_debounce_key ON tasks (debounce_key, queue_id, lane)
