@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import statistics
 import time
 
 from loadtest.queues import call, drain_rate
@@ -38,17 +39,23 @@ async def schedules(rig: Rig) -> None:
         rig.report.figure("fired twice", len(endpoint.arrived_again), "runs", at_most(0))
 
 
-async def group(rig: Rig) -> None:
-    count = rig.size(100_000)
-    async with rig.stack() as stack:
-        alone = await drain_rate(stack.server, "alone", count)
-    rig.report.figure(f"{count:,} tasks with no group", alone, "tasks/s")
-
+async def group_rate(rig: Rig, count: int) -> float:
     async with rig.stack() as stack:
         group_id = (await call(stack.server, "POST", "/v1/groups", {}))["id"]
-        grouped = await drain_rate(stack.server, "grouped", count, fields=lambda _: {"group_id": group_id})
+        rate = await drain_rate(stack.server, "grouped", count, fields=lambda _: {"group_id": group_id})
         closed = await call(stack.server, "POST", f"/v1/groups/{group_id}/close")
         if (closed["status"], closed["succeeded"]) != ("succeeded", count):
             raise RuntimeError(f"the group ended as {closed}")
-    rig.report.figure(f"{count:,} tasks in one group", grouped, "tasks/s")
-    rig.report.figure("rate in a group, of the rate with none", 100 * grouped / alone, "%", at_least(80))
+    return rate
+
+
+async def group(rig: Rig) -> None:
+    count, alone, grouped = rig.size(100_000), [], []
+    for _ in range(rig.rounds):
+        async with rig.stack() as stack:
+            alone.append(await drain_rate(stack.server, "alone", count))
+        grouped.append(await group_rate(rig, count))
+    rig.report.figure(f"{count:,} tasks with no group", statistics.median(alone), "tasks/s", runs=alone)
+    rig.report.figure(f"{count:,} tasks in one group", statistics.median(grouped), "tasks/s", runs=grouped)
+    share = statistics.median(100 * b / a for a, b in zip(alone, grouped, strict=True))
+    rig.report.figure("rate in a group, of the rate with none", share, "%", at_least(80))

@@ -25,7 +25,7 @@ from workly.store import attempts, tasks
 log = logging.getLogger(__name__)
 attempt_log = logging.getLogger("workly.attempts")
 
-RECORDED_AT_ONCE, MOST_WAITING = 1000, 5000
+RECORDED_AT_ONCE, MOST_WAITING = 2500, 5000
 # Nobody waits for a plain result, so a few wait for company, which makes each much cheaper to write.
 _LINGER_SECONDS, _ENOUGH_COMPANY = 0.04, 500
 _IDLE_SECONDS = 60.0
