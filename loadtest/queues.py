@@ -79,6 +79,14 @@ class Queue:
         return count / (await self.finished(endpoint, count) - start)
 
 
+async def make_idle_queues(server: Server, count: int) -> None:
+    """Each is made by one task, which has been delivered."""
+    async with Endpoint() as endpoint:
+        first_tasks = ((0.0, f"/v1/queues/idle-{n}/tasks", endpoint.task(n)) for n in range(count))
+        await send_all(server.port, first_tasks, 16)
+        await endpoint.wait_for(count)
+
+
 async def drain_rate(
     server: Server,
     name: str,

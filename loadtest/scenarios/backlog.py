@@ -6,11 +6,11 @@ import time
 from collections.abc import Awaitable
 from itertools import pairwise
 
-from loadtest.queues import Queue, call
+from loadtest.queues import Queue, call, make_idle_queues
 from loadtest.report import at_least, at_most
 from loadtest.rig import Rig, Stack
 from loadtest.scenarios.growth import typical_drain_rate
-from loadtest.traffic import Endpoint, send_all
+from loadtest.traffic import Endpoint
 from loadtest.trickle import Trickle
 from loadtest.usage import memory_mb, peak_process_mb, redis_bytes
 from tests.harness import Server
@@ -53,10 +53,7 @@ async def time_reads(rig: Rig, queue: Queue, group_id: str) -> None:
 async def time_dashboard_reads(rig: Rig, queue: Queue) -> None:
     """What the overview and the queue's page ask for, once there are many queues too."""
     count = rig.size(2_000)
-    async with Endpoint() as endpoint:
-        first_tasks = ((0.0, f"/v1/queues/small-{n}/tasks", endpoint.task(n)) for n in range(count))
-        await send_all(queue.server.port, first_tasks, 16)
-        await endpoint.wait_for(count)
+    await make_idle_queues(queue.server, count)
     paths = ["/v1/queues", "/v1/activity?range=7d", "/v1/attempts", "/v1/tasks", "/v1/tasks?state=failed"]
     paths += [f"{queue.path}/{part}" for part in ("series?range=7d", "failures", "lanes")]
     await time_each(rig, queue.server, paths, limit_ms=500, prefix=f"{count:,} queues: ")

@@ -4,10 +4,10 @@ import asyncio
 import time
 from bisect import bisect_left
 
-from loadtest.queues import WIDE, Queue
+from loadtest.queues import WIDE, Queue, make_idle_queues
 from loadtest.report import Target, at_least, at_most
 from loadtest.rig import Rig
-from loadtest.traffic import HANG, Endpoint, send_all
+from loadtest.traffic import HANG, Endpoint
 from loadtest.trickle import Trickle
 from loadtest.usage import cpu_seconds
 from tests.harness import Server
@@ -54,11 +54,9 @@ async def replicas(rig: Rig) -> None:
 
 async def idle(rig: Rig) -> None:
     queues, backlog = rig.size(2_000), rig.size(100_000)
-    async with rig.stack(warm=False) as stack, Endpoint() as healthy, Endpoint(HANG) as hanging:
+    async with rig.stack(warm=False) as stack, Endpoint(HANG) as hanging:
         server = stack.server
-        first_tasks = ((0.0, f"/v1/queues/idle-{n}/tasks", healthy.task(n)) for n in range(queues))
-        await send_all(server.port, first_tasks, 16)
-        await healthy.wait_for(queues)
+        await make_idle_queues(server, queues)
         hung = await Queue.create(server, "hung", timeout_seconds=1800)
         await hung.enqueue_batches(map(hanging.task, range(backlog)))
         await hanging.wait_for(min(backlog, WIDE))

@@ -58,20 +58,17 @@ async def test_a_migration_happens_once_and_a_newer_schema_is_left_alone(empty_u
             await schema.migrate(db)
 
 
-async def test_another_programs_tables_are_left_alone(empty_url):
+@pytest.mark.parametrize(
+    ("table", "reason"),
+    [("tasks", "did not make"), ("api_keys", "api_keys")],
+    ids=["refused as another program's", "found halfway through the migration"],
+)
+async def test_a_table_that_is_in_the_way_leaves_the_database_as_it_was(empty_url, table, reason):
     async with contextlib.aclosing(open_database(empty_url)) as db:
-        await db.transact(lambda sql: sql.fetch("CREATE TABLE tasks (id text)"))
-        with pytest.raises(StartupError, match="did not make"):
+        await db.transact(lambda sql: sql.fetch(f"CREATE TABLE {table} (id text)"))
+        with pytest.raises(StartupError, match=reason):
             await schema.migrate(db)
-        assert await db.table_names() == {"tasks"}
-
-
-async def test_a_migration_that_fails_leaves_nothing_behind(empty_url):
-    async with contextlib.aclosing(open_database(empty_url)) as db:
-        await db.transact(lambda sql: sql.fetch("CREATE TABLE api_keys (id text)"))
-        with pytest.raises(StartupError, match="api_keys"):
-            await schema.migrate(db)
-        assert await db.table_names() == {"api_keys"}
+        assert await db.table_names() == {table}
 
 
 @on_postgres
