@@ -103,7 +103,7 @@ class Node:
 
 class _Sql:
     def __init__(self, node, inner):
-        self._node, self._inner = node, inner
+        self._node, self._inner, self.hints = node, inner, inner.hints
 
     def fetch(self, query, batch=(), /, **values):
         call = functools.partial(self._inner.fetch, query, batch, **values)
@@ -120,7 +120,7 @@ class _Pool(_Sql):
 
 class _InTransaction:
     def __init__(self, world, inner):
-        self._world, self._inner = world, inner
+        self._world, self._inner, self.hints = world, inner, inner.hints
 
     def fetch(self, query, batch=(), /, **values):
         self._world.round_trips.append(sys._getframe(1).f_code.co_name)

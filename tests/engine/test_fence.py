@@ -24,7 +24,7 @@ async def test_a_change_between_claim_and_start_stops_the_attempt(world, change)
     await CHANGES[change](world, task_id)
     await claimed.go()
     assert world.sent == []
-    assert await world.column("SELECT id FROM tasks WHERE attempt_count > 0") == []
+    assert await world.column("SELECT id FROM live_tasks WHERE attempt_count > 0") == []
 
 
 async def test_a_refusal_brings_redis_up_to_date_and_gives_the_rate_token_back(world):

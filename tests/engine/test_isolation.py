@@ -65,7 +65,7 @@ async def put_schedule(world, name, **fields):
 
 async def schedules_with_runs(world):
     return await world.column(
-        "SELECT name FROM queues WHERE id IN (SELECT queue_id FROM tasks) ORDER BY name"
+        "SELECT name FROM queues WHERE id IN (SELECT queue_id FROM live_tasks) ORDER BY name"
     )
 
 
@@ -135,7 +135,7 @@ async def test_a_locked_queue_refuses_only_its_own_enqueues(world, locked, field
             return_exceptions=True,
         )
     assert isinstance(refused, LockTimeout)
-    assert await world.column("SELECT id FROM tasks") == [accepted.reply.id]
+    assert await world.task_ids() == [accepted.reply.id]
     await world.enqueue("stuck", **fields)
 
 
@@ -149,7 +149,7 @@ async def test_expiry_and_purging_go_past_a_locked_row(world, locked):
         for name in ("deleted-1", "deleted-2"):
             await world.api.call(queues.delete_queue, name)
         await work_for(world, TICK_MS)
-        assert await world.column("SELECT id FROM tasks ORDER BY id") == [stuck, other, unpurged]
+        assert await world.task_ids() == [stuck, other, unpurged]
         assert await states(world, stuck, other) == ["pending", "failed"]
     await world.drain()
 
@@ -184,7 +184,7 @@ async def test_a_batch_of_results_that_times_out_is_split(world, monkeypatch):
 
 @on_postgres
 async def test_a_result_whose_text_cannot_be_stored_is_stored_without_it(world, errors):
-    await world.db.fetch("ALTER TABLE attempts ADD CONSTRAINT picky CHECK (response_headers IS NULL)")
+    await world.db.fetch("ALTER TABLE history ADD CONSTRAINT picky CHECK (response_headers IS NULL)")
     try:
         task_ids = [await world.enqueue() for _ in range(3)]
         await world.one.step("dispatch")
@@ -192,14 +192,14 @@ async def test_a_result_whose_text_cannot_be_stored_is_stored_without_it(world, 
         await world.answer_all()
         await work_for(world, TICK_MS)
     finally:
-        await world.db.fetch("ALTER TABLE attempts DROP CONSTRAINT picky")
+        await world.db.fetch("ALTER TABLE history DROP CONSTRAINT picky")
     assert [await world.outcomes(task_id) for task_id in task_ids] == [["success"]] * 3
     assert errors() == ["results cannot be recorded"]
 
 
 async def test_a_request_that_cannot_be_built_ends_its_attempt(world, errors):
     broken, other = await world.enqueue(max_attempts=1), await world.enqueue()
-    await world.db.fetch(f"UPDATE requests SET headers = 'no JSON' WHERE task_id = '{broken}'")
+    await world.db.fetch(f"UPDATE live_tasks SET headers = 'no JSON' WHERE id = '{broken}'")
     await world.work()
     await world.one.step("record")
     assert await states(world, broken, other) == ["failed", "succeeded"]

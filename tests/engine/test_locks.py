@@ -113,7 +113,7 @@ async def test_a_group_that_is_closed_during_an_enqueue_waits_for_that_task(worl
 async def test_a_queue_that_is_deleted_during_an_enqueue_takes_that_task_with_it(world):
     await world.put_queue()
     await while_enqueuing(world, world.api.call(queues.delete_queue, "q"))
-    assert await world.column("SELECT id FROM tasks") == []
+    assert await world.task_ids() == []
 
 
 async def test_a_small_queue_is_purged_before_the_reply_though_its_group_is_busy(world):
@@ -125,7 +125,7 @@ async def test_a_small_queue_is_purged_before_the_reply_though_its_group_is_busy
         return await kept_waiting(transaction.sql, world.api.call(queues.delete_queue, "q"))
 
     await (await world.other.engine.transactions.run(keep_busy))
-    assert await world.column("SELECT id FROM tasks") == []
+    assert await world.task_ids() == []
 
 
 async def test_locks_are_taken_on_groups_then_lanes_then_tasks(world):

@@ -115,7 +115,7 @@ class World:
             await self.everyone(*CHORES)
             await self.work()
             left = await self.column(
-                """SELECT id FROM tasks WHERE finished_at IS NULL OR token IS NOT NULL
+                """SELECT id FROM live_tasks
                    UNION ALL SELECT 'an outbox row' FROM outbox
                    UNION ALL SELECT 'a deleted queue' FROM queues WHERE deleted_at IS NOT NULL"""
             )
@@ -179,6 +179,9 @@ class World:
 
     async def column(self, query):
         return [row[0] for row in await self.db.fetch(query)]
+
+    async def task_ids(self):
+        return await self.column("SELECT id FROM live_tasks UNION ALL SELECT id FROM history ORDER BY id")
 
     async def task(self, task_id):
         return (await tasks.by_id(self.db, [task_id]))[0]

@@ -71,7 +71,9 @@ class History:
         await world.drain(within_ms=600_000)
         ledger.check_history()
         assert ledger.finished_groups >= set(self._groups)
-        assert await world.column("SELECT task_id FROM open_attempts") == []
+        await world.wait(TICK_MS)
+        await world.everyone("lead", "trim_starts")
+        assert await world.column("SELECT first_id FROM starts") == []
         await self.count()
         for _ in range(10):  # The leases of the dead take a while to lapse.
             await world.everyone("rebuild", "dispatch")

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from workly.domain.retry import MAX_LOST_IN_A_ROW
 from workly.domain.tasks import EXPIRED, StoredAttempt, Task
-from workly.store import attempts, groups, queues, tasks
+from workly.store import attempts, groups, queues
+from workly.store.places import TASK
 
 _WRITES = {f"after {name}" for name in ("transaction", "insert", "replace", "start", "save")}
 
@@ -52,7 +53,7 @@ class Ledger:
     async def _read(self, run):
         db, before = self.world.db, self.tasks
         rows = await db.fetch(
-            f"SELECT {tasks.TASK}, body FROM tasks JOIN requests ON task_id = id ORDER BY id"
+            f"SELECT {TASK}, body FROM live_tasks UNION ALL SELECT {TASK}, body FROM history ORDER BY id"
         )
         self.tasks = {row[0]: Task(*tuple(row)[:-1]) for row in rows}
         if run.intent or run.name == "record" or run.name == "expire" or run.name.startswith("purge"):
@@ -63,7 +64,7 @@ class Ledger:
                 map(tuple, await db.fetch("SELECT queue_id, lane FROM gates WHERE paused"))
             )
         if run.name == "record":
-            for row in await db.fetch(f"SELECT {attempts.STORED} FROM attempts"):
+            for row in await db.fetch(attempts.of_tasks("> ''", "TRUE")):
                 self.recorded[row[0], row[1]] = StoredAttempt(*row)
 
         for task_id in before.keys() - self.tasks.keys():

@@ -32,9 +32,9 @@ async def db(migrated_url):
     """A database with the schema and nothing in it."""
     database = open_database(migrated_url)
     if not database.is_private:  # Emptying the last test's is much cheaper than making one.
-        used = await database.table_names() - {schema.VERSION_TABLE, "installation"}
+        used = await database.table_names() - {schema.VERSION_TABLE, "installation", "history_parts"}
         await database.fetch(
-            f"""WITH {", ".join(f"no_{table} AS (DELETE FROM {table})" for table in used)}
+            f"""WITH {", ".join(f"no_{table} AS (DELETE FROM ONLY {table})" for table in used)}
                 UPDATE installation SET epoch = NULL, broker = NULL, rebuilt = FALSE"""
         )
     yield database

@@ -7,7 +7,8 @@ from workly.domain.outcomes import Result
 from workly.domain.queues import QueueSettings
 from workly.domain.tasks import INITIAL_FIELDS, EndedAttempt, FullTask, Request, Task
 from workly.domain.transitions import Transition, close_attempt
-from workly.store import attempts, insertion, installation, old, queues, tasks, transitions
+from workly.store import attempts, insertion, installation, old, queues, transitions
+from workly.store.places import TASK_TYPES
 
 NOW = 1_900_000_000_000
 REQUEST = Request("POST", "http://127.0.0.1/", "{}", b"\x00\xff", "binary")
@@ -44,8 +45,10 @@ async def store(db, queue, *some):
         db,
         [Transition(Task(**{name: getattr(task, name) for name in INITIAL_FIELDS}), task) for task in some],
     )
-    flying = [task.id for task in some if task.token]
-    await db.fetch("INSERT INTO open_attempts SELECT id FROM tasks WHERE id = ANY(:ids)", ids=flying)
+    for task in some:
+        if task.token:
+            query = "INSERT INTO starts SELECT 0, min(id), 't', array_agg(id) FROM live_tasks WHERE id = :id"
+            await db.fetch(query, id=task.id)
     return some
 
 
@@ -54,7 +57,7 @@ async def start(db, queue, some, sql=None):
     await installation.replace_epoch(db, stored, "1-a", "redis")
     claim = {"epochs": {stored.id: "1-a"}, "stamps": [queue.stamp], "token": "t"}
     rows = await attempts.start(sql or db, [task.id for task in some], **claim, now=NOW, largest=1000)
-    return sorted((Task(*tuple(row)[: len(tasks.TASK_TYPES)]) for row in rows), key=lambda task: task.id)
+    return sorted((Task(*tuple(row)[: len(TASK_TYPES)]) for row in rows), key=lambda task: task.id)
 
 
 async def record(sql, started, status=200, duration_ms=10, retry_at=None, **options):
@@ -65,4 +68,4 @@ async def record(sql, started, status=200, duration_ms=10, retry_at=None, **opti
 
 async def old_task_ids(sql, queue_id, before, limit=10):
     which = {"state": "succeeded", "before": before, "open_groups_before": before}
-    return [one.id for one in await old.tasks(sql, [queue_id], old.Place(), limit, **which)]
+    return [one.id for one in await old.tasks(sql, [queue_id], old.Cursor(), limit, **which)]

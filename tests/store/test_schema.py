@@ -13,15 +13,17 @@ from workly.domain.groups import Group
 from workly.domain.tasks import Request, StoredAttempt, Task
 from workly.store import installation, schema
 from workly.store.connection import open_database
+from workly.store.places import LAST_ATTEMPT_TYPES
 from workly.store.shapes import column_types
 
-# For each table: its struct, and the columns that the struct leaves out.
+# For each table: its structs, and the columns that they leave out.
 SHAPES = {
-    "tasks": (Task, set()),
-    "requests": (Request, {"task_id"}),
-    "attempts": (StoredAttempt, set()),
-    "task_groups": (Group, set()),
-    "gates": (Gate, {"closed_until", "forget_at"}),
+    "live_tasks": ([Task, Request], set()),
+    "history": ([Task, Request], set(LAST_ATTEMPT_TYPES)),
+    "live_attempts": ([StoredAttempt], {"response_digest"}),
+    "history_attempts": ([StoredAttempt], {"response_digest"}),
+    "task_groups": ([Group], set()),
+    "gates": ([Gate], {"closed_until", "forget_at"}),
 }
 PYTHON_TYPES = {"text": str, "bigint": int, "boolean": bool, "bytea": bytes, "float8": float}
 
@@ -38,11 +40,12 @@ async def test_the_structs_agree_with_the_columns(db):
         found.update({table: sqlalchemy.inspect(connection).get_columns(table) for table in SHAPES})
 
     await db.run_with_sqlalchemy(inspect)
-    for table, (shape, left_out) in SHAPES.items():
+    for table, (shapes, left_out) in SHAPES.items():
         columns = {
             one["name"]: one["type"].python_type for one in found[table] if one["name"] not in left_out
         }
-        assert columns == {name: PYTHON_TYPES[kind] for name, kind in column_types(shape).items()}, table
+        fields = {name: PYTHON_TYPES[kind] for one in shapes for name, kind in column_types(one).items()}
+        assert columns == fields, table
 
 
 async def test_a_migration_happens_once_and_a_newer_schema_is_left_alone(empty_url):

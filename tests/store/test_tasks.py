@@ -21,7 +21,7 @@ from workly.domain.gates import WHOLE_QUEUE, Gate
 from workly.domain.outcomes import LEASE_LAPSED, Result
 from workly.domain.shards import Shard
 from workly.domain.tasks import EndedAttempt, Entry, Request, StoredAttempt, Task
-from workly.store import attempts, lanes, old, outbox, queues, removal, tasks
+from workly.store import attempts, lanes, old, outbox, places, queues, removal, tasks
 
 AWKWARD = 'o\'brien \\ "é😀" :now ?1 %s, batch'
 
@@ -37,7 +37,7 @@ async def q(db):
 
 async def test_every_field_comes_back_as_it_was_stored(db, q):
     values = {"text": AWKWARD, "bigint": 7, "boolean": True}
-    task = Task(**{name: values[kind] for name, kind in tasks.TASK_TYPES.items()} | {"queue_id": q.id})
+    task = Task(**{name: values[kind] for name, kind in places.TASK_TYPES.items()} | {"queue_id": q.id})
     task.id, task.run_at = "task_1", -(2**50)
     await store(db, q, task)
     assert await tasks.by_id(db, [task.id, "task_missing"]) == [task]
@@ -73,7 +73,7 @@ async def test_a_transaction_that_fails_leaves_nothing(db, q):
 
     with pytest.raises(KeyError):
         await db.transact(work)
-    assert not await db.fetch("SELECT id FROM tasks UNION ALL SELECT id FROM outbox")
+    assert not await db.fetch("SELECT id FROM live_tasks UNION ALL SELECT id FROM outbox")
 
 
 async def test_start_takes_only_what_may_be_sent_now(db, q):
@@ -177,7 +177,7 @@ async def test_old_tasks_are_erased_with_all_that_is_theirs(db, q):
     await removal.erase_tasks(db, ids([aged, flying]), NOW)
     left = {table: await db.fetch(f"SELECT task_id FROM {table}") for table in ("requests", "attempts")}
     assert [[row[0] for row in rows] for rows in left.values()] == [[kept.id]] * 2
-    assert not await db.fetch("SELECT 1 FROM open_attempts")
+    assert not await tasks.in_flight(db)
 
 
 async def test_the_head_of_an_ordered_lane_is_released_once(db, q):

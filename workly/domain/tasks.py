@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeVar, get_type_hints
 import msgspec
 
 from workly.domain.outcomes import Outcome, Result
-from workly.domain.queues import Queue
+from workly.domain.queues import Kind, Queue
 
 TaskState = Literal["pending", "running", "succeeded", "failed", "cancelled"]
 RunState = Literal[TaskState, "skipped"]
@@ -13,6 +13,10 @@ BodyKind = Literal["json", "text", "binary"]
 Trigger = Literal["schedule", "manual"]
 SkipReason = Literal["overlap", "missed"]
 
+FINISHED_STATES: dict[Kind, list[RunState]] = {
+    "queue": ["succeeded", "failed", "cancelled"],
+    "schedule": ["succeeded", "failed", "cancelled", "skipped"],
+}
 NO_LANE = ""
 EXPIRED = "expired"
 LaneKey = tuple[int, str]  # A queue's id and the name of a lane.
@@ -24,7 +28,7 @@ SetLater = Annotated[_T, _SET_LATER]
 
 
 class Request(msgspec.Struct, gc=False):
-    """What to send. It is stored apart from the task, whose row changes often."""
+    """What to send."""
 
     method: str
     url: str
@@ -66,12 +70,13 @@ class Task(msgspec.Struct, gc=False):
     skip_reason: SkipReason | None = None
     finished_at: int | None = None
     size: int = 0  # The bytes of its request.
+    labels: str | None = None  # A JSON object.
+    revision: int = 0  # With a debounce key, the time when it was stored. Each replacement adds one.
     updated_at: SetLater[int | None] = None
     token: SetLater[str | None] = None  # The claim whose attempt is open.
     attempt_started_at: SetLater[int | None] = None
     spent: SetLater[int] = 0  # The attempts that count against `max_attempts`.
     lost_streak: SetLater[int] = 0
-    revision: SetLater[int] = 0  # How often a debounce has replaced its request.
     replayed: SetLater[bool] = False
     retried_after: SetLater[int | None] = None  # The `attempt_count` at `retried_at`.
     attempt_count: SetLater[int] = 0
@@ -83,10 +88,17 @@ class Task(msgspec.Struct, gc=False):
     last_duration_ms: SetLater[int | None] = None
     retried_at: SetLater[int | None] = None
     callback_task_id: SetLater[str | None] = None
+    # Those from before it was replayed, with spaces between. The word `?` says that format 1 kept no list.
+    earlier_callback_ids: SetLater[str | None] = None
 
     @property
     def shown_state(self) -> RunState:
         return "running" if self.token and self.state == "pending" else self.state
+
+    @property
+    def is_live(self) -> bool:
+        """Any other task is in the history."""
+        return self.state == "pending" or self.token is not None
 
     @property
     def is_waiting(self) -> bool:
@@ -110,7 +122,9 @@ INITIAL_FIELDS = tuple(
     if _SET_LATER not in getattr(hint, "__metadata__", ())
 )
 # A task that is debounced takes every other field of the new one, and its whole request.
-DEBOUNCED_FIELDS = tuple(name for name in INITIAL_FIELDS if name not in ("id", "created_at", "priority"))
+DEBOUNCED_FIELDS = tuple(
+    name for name in INITIAL_FIELDS if name not in ("id", "created_at", "priority", "revision")
+)
 
 
 def debounced(waiting: Task, new: Task) -> Task:
@@ -161,3 +175,7 @@ class Entry(msgspec.Struct, gc=False, array_like=True):
     lane: str
     priority: int
     run_at: int
+
+    @staticmethod
+    def of(task: Task) -> "Entry":
+        return Entry(task.id, task.queue_id, task.lane, task.priority, task.run_at)

@@ -7,7 +7,6 @@ shortcut for it. Each kind is batched apart, so that plain requests never wait b
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -31,7 +30,6 @@ from workly.engine.runtime.queue_cache import QueueCache
 from workly.engine.transaction import Transaction, Transactions
 from workly.metrics import Meter
 from workly.store import insertion, queues
-from workly.store.outbox import id_for_queue
 from workly.store.sql import Sql
 
 # After a wait for a lock has timed out, transactions test their locks first for this long.
@@ -134,16 +132,12 @@ class Acceptor:
         except LockTimeout:
             self._begin_testing_locks()
             return [None] * len(new)
-        results: _Results = []
-        waiting: dict[Queue, list[Task]] = defaultdict(list)
-        for one, task in zip(new, stored, strict=True):
-            results.append(Accepted(FullTask(task, one.request, one.queue), created=False) if task else None)
-            if task:
-                waiting[one.queue].append(task)
-        self._offerer.add(
-            Offer(id_for_queue(outbox_id, queue.id), queue, some) for queue, some in waiting.items()
-        )
-        return results
+        replaced = [
+            FullTask(task, one.request, one.queue) if task else None
+            for one, task in zip(new, stored, strict=True)
+        ]
+        self._offerer.add(Offer.of_waiting_tasks(filter(None, replaced), outbox_id))
+        return [Accepted(one, created=False) if one else None for one in replaced]
 
     async def _insert_plain(self, requests: list[list[FullTask]]) -> list[set[str]]:
         new, now = [one for request in requests for one in request], self._clock.now_ms()

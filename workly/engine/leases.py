@@ -155,7 +155,7 @@ class BrokerLeases:
             queues = await self._sync.queues(broker, {queue_id for queue_id, _ in keys})
             gates = keys | {(queue_id, WHOLE_QUEUE) for queue_id in queues}
             await self._sync.gates(broker, [key for key in gates if key[0] in queues and key[1]])
-            read = await tasks.by_id(self._sql, map(task_id_of, leases))
+            read = await tasks.live_by_id(self._sql, map(task_id_of, leases))
             for task in read:
                 task.run_at = max(task.run_at, (not_before or {}).get(task.id, task.run_at))
             await self._sync.tasks(broker, read, queues, insist=True)

@@ -6,9 +6,9 @@ from copy import copy
 import msgspec
 
 from workly.domain.tasks import FullTask, Task, debounced
-from workly.domain.transitions import Transition
+from workly.engine.offer import Offer
 from workly.engine.transaction import Transaction
-from workly.store import tasks
+from workly.store import debounce, tasks
 
 
 class Accepted(msgspec.Struct, gc=False):
@@ -23,22 +23,24 @@ class KeyMatcher:
         self._transaction = transaction
         self._by_key: dict[object, FullTask] = {}
         self._new: dict[str, FullTask] = {}
-        self._replaced: dict[str, tuple[Task, FullTask]] = {}  # Each task as it was, and as it is now.
+        self._replaced: dict[str, FullTask] = {}
 
     async def look_up(self, new: Sequence[FullTask]) -> None:
         """The caller has locked the debounce keys."""
-        sql, every = self._transaction.sql, [one.task for one in new]
+        sql, queues, every = self._transaction.sql, self._transaction.queues, [one.task for one in new]
         found = await tasks.by_idempotency_key(
             sql, {(task.queue_id, task.idempotency_key) for task in every if task.idempotency_key}
-        )
-        found += await tasks.lock_debounced(
-            sql, {(task.queue_id, task.debounce_key) for task in every if task.debounce_key}
         )
         requests = await tasks.requests(sql, [task.id for task in found]) if found else {}
         for task in found:
             if task.id in requests:
-                queue = self._transaction.queues[task.queue_id]
-                self._by_key[key_of(task)] = FullTask(task, requests[task.id], queue)
+                self._by_key[key_of(task)] = FullTask(task, requests[task.id], queues[task.queue_id])
+        debouncing = {key_of(one.task): one for one in new if one.task.debounce_key}
+        for task in await debounce.lock_matches(sql, [one.task for one in debouncing.values()]):
+            # Nobody is shown the request that it has now, so that need not be read.
+            self._by_key[key_of(task)] = FullTask(
+                task, debouncing[key_of(task)].request, queues[task.queue_id]
+            )
 
     def has_match(self, task: Task) -> bool:
         return key_of(task) in self._by_key
@@ -59,17 +61,18 @@ class KeyMatcher:
             self._new[new.task.id] = new
         elif new.task.debounce_key:
             if match.task.id not in self._new:
-                self._replaced.setdefault(match.task.id, (copy(match.task), match))
-                match.task.revision += 1
+                self._replaced[match.task.id] = match
                 match.task.updated_at = self._transaction.now
             match.task, match.request = debounced(match.task, new.task), new.request
         return Accepted(match, created=match is new)
 
     async def store(self) -> set[str]:
         """Write what was taken, and return the ids of the tasks whose key another commit took first."""
-        transaction, replaced = self._transaction, self._replaced.values()
-        await tasks.save_requests(transaction.sql, {now.task.id: now.request for _, now in replaced})
-        await transaction.apply([Transition(before, now.task) for before, now in replaced])
+        transaction, replaced = self._transaction, list(self._replaced.values())
+        if replaced:
+            outbox_id = transaction.new_id()
+            await debounce.replace(transaction.sql, replaced, outbox_id, transaction.now)
+            transaction.offers += Offer.of_waiting_tasks(replaced, outbox_id)
         return self._new.keys() - await transaction.create(list(self._new.values()))
 
 

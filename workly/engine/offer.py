@@ -42,10 +42,22 @@ class Offer(NamedTuple):
                     ready.append(one.task)
         return [Offer(inserted.outbox_ids[queue.id], queue, ready) for queue, ready in by_queue.items()]
 
+    @staticmethod
+    def of_waiting_tasks(waiting: Iterable[FullTask], outbox_id: str) -> list["Offer"]:
+        by_queue: dict[Queue, list[Task]] = defaultdict(list)
+        for one in waiting:
+            by_queue[one.queue].append(one.task)
+        return [
+            Offer(outbox.id_for_queue(outbox_id, queue.id), queue, some) for queue, some in by_queue.items()
+        ]
+
 
 class Offerer(Protocol):
     def add(self, offers: Iterable[Offer] = (), rows_to_sync: Iterable[OutboxRow] = ()) -> None:
         """Call this only after the commit."""
+
+    def withdraw(self, erased: Iterable[Entry]) -> None:
+        """An erased task has no row to sync with. If this fails, its entry stays until it is claimed."""
 
 
 class BrokerOfferer:
@@ -55,6 +67,7 @@ class BrokerOfferer:
         self._sql, self._link, self._sync, self._signals = sql, link, sync, signals
         self._offers: list[Offer] = []
         self._rows_to_sync: list[OutboxRow] = []
+        self._erased: list[Entry] = []
         self._heard: dict[Broker, list[str]] = defaultdict(list)  # The ids of outbox rows that may go.
         self.has_offers, self.has_rows_to_sync = Wakeup(), Wakeup()
 
@@ -68,6 +81,10 @@ class BrokerOfferer:
         if self._rows_to_sync:
             self.has_rows_to_sync.set()
 
+    def withdraw(self, erased: Iterable[Entry]) -> None:
+        self._erased += erased
+        self.has_rows_to_sync.set()
+
     async def send_offers(self) -> float:
         offers, self._offers, broker = self._offers, [], self._link.broker
         if offers:
@@ -80,8 +97,10 @@ class BrokerOfferer:
         return UNTIL_WOKEN
 
     async def sync_changes(self) -> float:
-        rows, self._rows_to_sync = self._rows_to_sync, []
+        rows, self._rows_to_sync, erased, self._erased = self._rows_to_sync, [], self._erased, []
         await self.sync_rows(rows)
+        for first in range(0, len(erased), _TASKS_AT_ONCE):
+            await self._link.broker.withdraw(erased[first : first + _TASKS_AT_ONCE])
         return UNTIL_WOKEN
 
     async def sync_rows(self, rows: Sequence[OutboxRow]) -> set[int]:

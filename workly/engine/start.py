@@ -132,7 +132,7 @@ class Starter:
         if locked:
             error = blocked_by((TASK, min(locked)))
             self._problems.report(_SOURCE, "attempts cannot be started", error)
-        read = {task.id: task for task in await tasks.by_id(self._sql, batch.unsent)}
+        read = {task.id: task for task in await tasks.live_by_id(self._sql, batch.unsent)}
         chosen, chosen_bytes = list[Task](), 0
         for task in [read[task_id] for task_id in batch.unsent if task_id in read]:
             if not task.is_waiting or task.id in batch.not_before:

@@ -43,9 +43,11 @@ class RedisSync:
     async def _withdraw(self, broker: Broker, ended: Sequence[Task], queues: dict[int, Queue]) -> None:
         token = random_token()
         leases = [lease_of(task.id, token, task.queue_id, task.lane) for task in ended]
-        await broker.withdraw([Entry(t.id, t.queue_id, t.lane, t.priority, t.run_at) for t in ended], leases)
+        await broker.withdraw([Entry.of(task) for task in ended], leases)
         # Only a read that is made after the withdrawal shows every task that has been replayed meanwhile.
-        await self.tasks(broker, await tasks.by_id(self._sql, [t.id for t in ended]), queues, insist=True)
+        await self.tasks(
+            broker, await tasks.live_by_id(self._sql, [t.id for t in ended]), queues, insist=True
+        )
         await broker.end(leases)
 
     async def queues(self, broker: Broker, queue_ids: Collection[int]) -> dict[int, Queue]:

@@ -56,6 +56,8 @@ class Transactions:
         transaction, result = await self.pool.transact(attempt)
         self.queue_cache.remember(transaction.queues.values())
         self.offerer.add(transaction.offers, transaction.rows_to_sync)
+        if transaction.erased:
+            self.offerer.withdraw(transaction.erased)
         for count in transaction.counts:
             count(self.meter)
         return result
@@ -69,9 +71,10 @@ class Transaction:
         self.queues = self.locked(QUEUE)  # A queue that has been deleted is missing.
         self._to_offer: dict[int, list[Entry]] = defaultdict(list)
         self._to_sync: dict[int, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-        # These three are for after the commit.
+        # These four are for after the commit.
         self.offers: list[Offer] = []
         self.rows_to_sync: list[OutboxRow] = []
+        self.erased: list[Entry] = []
         self.counts: list[Callable[[Meter], None]] = []
 
     def new_id(self, prefix: str = "") -> str:
@@ -89,15 +92,12 @@ class Transaction:
                 self._rows[kind].update(await kind.acquire(self.sql, wanted))
                 self._locks[kind] |= wanted
 
-    async def lock_around(self, some: Sequence[Task]) -> None:
-        """Lock what these tasks belong to. That never changes, so they may have been read with no lock."""
+    async def lock_tasks(self, some: Sequence[Task]) -> dict[str, Task]:
+        """Lock all that a transition of these tasks needs, and return those that exist, as they are now."""
+        # What a task belongs to never changes, so it may have been read with no lock.
         await self.lock({(QUEUE, task.queue_id) for task in some})
         locks_for = reaction.on_change().locks_for
         await self.lock(lock for task in some for lock in locks_for(task, self.queues.get(task.queue_id)))
-
-    async def lock_tasks(self, some: Sequence[Task]) -> dict[str, Task]:
-        """Lock all that a transition of these tasks needs, and return those that exist, as they are now."""
-        await self.lock_around(some)
         return dict(await TASK.acquire(self.sql, [task.id for task in some])) if some else {}
 
     async def find_blocked(self, needs: Sequence[Collection[Lock]]) -> dict[int, Lock]:
@@ -225,6 +225,10 @@ class Transaction:
         synced_ids, synced_lanes = self._to_sync[queue_id]
         synced_ids.extend(task_ids)
         synced_lanes.extend(lanes)
+
+    def withdraw(self, erased: Iterable[Task]) -> None:
+        """After the commit, take the entries of tasks that no longer exist out of Redis."""
+        self.erased += map(Entry.of, erased)
 
     async def write_outbox(self) -> None:
         """Write what Redis must hear of, in case this process dies before it has said so."""

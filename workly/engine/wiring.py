@@ -17,9 +17,11 @@ from workly.engine.deliver import Deliverer
 from workly.engine.leases import BrokerLeases, Leases
 from workly.engine.maintenance.cleanup import Cleanup
 from workly.engine.maintenance.expiry import Expiry
+from workly.engine.maintenance.format_1 import Format1Mover
 from workly.engine.maintenance.leader import Leadership
+from workly.engine.maintenance.periods import RetentionPeriods
 from workly.engine.maintenance.purge import Purge
-from workly.engine.maintenance.retention import Retention, RetentionPeriods
+from workly.engine.maintenance.retention import Retention
 from workly.engine.memory import MemoryBudget
 from workly.engine.offer import BrokerOfferer
 from workly.engine.record import Recorder
@@ -35,6 +37,7 @@ from workly.engine.runtime.loop import Loop, Step
 from workly.engine.runtime.problems import Problems
 from workly.engine.runtime.queue_cache import QueueCache
 from workly.engine.runtime.signals import Signals
+from workly.engine.runtime.snapshots import SnapshotWatch
 from workly.engine.runtime.wakeup import Wakeup
 from workly.engine.schedule import Scheduler
 from workly.engine.set_aside import SetAside
@@ -120,6 +123,8 @@ class Engine:
             loop_of(self.signals.publish_changes),
             loop_of(UnreadableQueues(self.queue_cache, self._sync, links, self.problems).reread_queues),
         ]
+        if not db.is_private:
+            self.loops.append(loop_of(SnapshotWatch(db.slow, clock).watch_snapshots, is_long=True))
         if settings.max_in_flight is not None:
             recorder = self._add_dispatching(client, signer, settings.max_in_flight)
             for shard in self.shards:
@@ -209,9 +214,12 @@ class Engine:
             loop_of(self.purge.purge_deleted_queues, is_long=True),
             loop_of(Retention(db, clock, self._settings.retention).apply_retention, is_long=True),
             loop_of(cleanup.fold_counts),
+            loop_of(cleanup.trim_starts),
             loop_of(cleanup.forget_gates),
             loop_of(cleanup.prune_charts, is_long=True),
         ]
+        if not db.is_private:
+            chores.append(loop_of(Format1Mover(db).move_history))
         self.loops.append(loop_of(self.leadership.lead))
         self.loops += [replace(loop, step=self.leadership.only_when_leading(loop.step)) for loop in chores]
 

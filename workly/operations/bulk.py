@@ -85,10 +85,10 @@ def _filter(context: Context, queue: Queue, state: RunState, body: BulkCancel) -
 
 async def _act(context: Context, which: Filter, action: Action) -> int:
     async def on_batch(found: list[Task], done: int, transaction: Transaction) -> int:
-        await transaction.lock_around(found)
+        await transaction.lock_tasks(found)
         if which.queue_id not in transaction.queues:
             return 0
-        locked = await listing.lock_matching(transaction.sql, [task.id for task in found], which)
+        locked = await listing.matching(transaction.sql, [task.id for task in found], which)
         await transaction.apply([action(task, transaction.now, done + n) for n, task in enumerate(locked)])
         return len(locked)
 

@@ -16,7 +16,7 @@ from workly.delivery.guard import Guard
 from workly.delivery.notices import Mailer
 from workly.delivery.signing import Signer
 from workly.domain.errors import StartupError, Unavailable
-from workly.engine.maintenance.retention import RetentionPeriods
+from workly.engine.maintenance.periods import RetentionPeriods
 from workly.engine.runtime.link import BrokerLinks
 from workly.engine.runtime.loop import Loop, Watchdog
 from workly.engine.wiring import Engine, EngineSettings, loop_of

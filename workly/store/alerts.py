@@ -3,9 +3,15 @@
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
+from workly.store.rollups import TOTALS
 from workly.store.sql import Sql, Statement, upsert
 
 _MARK = upsert("alert_marks", {"queue_id": "bigint", "reported_until": "bigint"}, ["queue_id"])
+# This spares most queues a look into every part of the history.
+_HAS_HAD_FAILURES = f"""(queues.id IN (SELECT queue_id FROM transitions
+                                     WHERE new_state = 'failed' AND happened_at >= :transitions_floor)
+    OR EXISTS (SELECT 1 FROM rollups WHERE width = {TOTALS} AND rollups.queue_id = queues.id
+                   AND bucket = 0 AND measure = 'failed'))"""
 _ADD_PENDING = Statement(
     "INSERT INTO notices SELECT *, created_at FROM batch WHERE EXISTS (SELECT 1 FROM alert_channels)",
     batch={"id": "text", "subject": "text", "body": "text", "created_at": "bigint"},
@@ -51,13 +57,13 @@ async def unreported(sql: Sql, since: int, until: int, quiet_ms: int) -> dict[in
     query = f"""
         SELECT id, {start} FROM queues LEFT JOIN alert_marks ON queue_id = id
         WHERE deleted_at IS NULL AND COALESCE(reported_until, 0) <= :quiet_since AND (
-            SELECT min(finished_at) FROM tasks
-            WHERE tasks.queue_id = queues.id AND state = 'failed' AND finished_at >= {start}
+            SELECT finished_at FROM history
+            WHERE history.queue_id = queues.id AND state = 'failed' AND finished_at >= {start}
+                AND {_HAS_HAD_FAILURES}
+            ORDER BY finished_at LIMIT 1
         ) < :until"""
-    return {
-        row[0]: row[1]
-        for row in await sql.fetch(query, since=since, until=until, quiet_since=until - quiet_ms)
-    }
+    rows = await sql.fetch(query, since=since, until=until, quiet_since=until - quiet_ms, **sql.hints.floors)
+    return {row[0]: row[1] for row in rows}
 
 
 async def mark_reported(sql: Sql, queue_ids: Collection[int], until: int) -> None:

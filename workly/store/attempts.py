@@ -6,27 +6,33 @@ from collections.abc import Sequence
 from workly.domain.gates import WHOLE_QUEUE
 from workly.domain.shards import Epochs
 from workly.domain.tasks import StoredAttempt
+from workly.store import starts
 from workly.store.installation import are_current
-from workly.store.planner import UNFINISHED, as_filter
-from workly.store.shapes import column_types
-from workly.store.sql import Row, Sql, Statement, columns
-from workly.store.tasks import TASK
+from workly.store.places import ATTEMPT, ATTEMPT_FROM_TASK, HISTORY, LIVE, TASK, Place
+from workly.store.planner import UNFINISHED, among, as_filter
+from workly.store.sql import Row, Sql, Statement
 
-STORED = columns(column_types(StoredAttempt))
 NO_SIZE_LIMIT = 2**31 - 1
 
 _QUEUE_MAY_SEND = "queue_id IN (SELECT id FROM queues WHERE stamp = ANY(:stamps) AND NOT paused)"
+# This costs a little more than `id = ANY`, but passes over the old versions of a debounced task.
+_NEWEST_VERSIONS = among(
+    "ctid",
+    """SELECT (SELECT ctid FROM live_tasks WHERE id = value ORDER BY revision DESC LIMIT 1)
+       FROM unnest(:ids::text[]) AS value""",
+)
 
 
 @functools.cache
-def _start(epochs_are_current: str) -> Statement:
+def _start(epochs_are_current: str, is_snapshot_held: bool) -> Statement:
     """This statement is the fence: whatever Redis says, nothing is sent unless all of its conditions hold."""
     return Statement(
         steps={
             "started": f"""
-                UPDATE tasks SET token = :token, attempt_count = attempt_count + 1, attempt_started_at = :now,
-                    started_at = COALESCE(started_at, :now), updated_at = :now
-                WHERE id = ANY(:ids) AND {UNFINISHED} AND token IS NULL AND NOT behind
+                UPDATE live_tasks SET token = :token, attempt_count = attempt_count + 1,
+                    attempt_started_at = :now, started_at = COALESCE(started_at, :now), updated_at = :now
+                WHERE {_NEWEST_VERSIONS if is_snapshot_held else "id = ANY(:ids)"}
+                    AND {UNFINISHED} AND token IS NULL AND NOT behind
                     AND run_at <= :now AND (expires_at IS NULL OR expires_at >= :now) AND size <= :largest
                     AND {epochs_are_current}
                     AND {as_filter(_QUEUE_MAY_SEND)}
@@ -35,19 +41,15 @@ def _start(epochs_are_current: str) -> Statement:
                         -- The OFFSET makes this one lookup for each task, and never a scan of all gates.
                         OR NOT EXISTS (
                             SELECT 1 FROM gates
-                            WHERE gates.queue_id = tasks.queue_id
-                                AND gates.lane IN (tasks.lane, '{WHOLE_QUEUE}')
+                            WHERE gates.queue_id = live_tasks.queue_id
+                                AND gates.lane IN (live_tasks.lane, '{WHOLE_QUEUE}')
                                 AND (paused OR closed_until > :now) LIMIT 1 OFFSET 0
                         )
                     )
-                    -- After waiting for a debounce, this sees the new row, but would read the old request.
-                    AND (revision = 0
-                        OR revision = (SELECT revision FROM tasks seen WHERE seen.id = tasks.id))
-                RETURNING {TASK}""",
-            "opened": "INSERT INTO open_attempts SELECT id FROM started",
+                RETURNING {TASK}, method, url, headers, body, traceparent""",
+            "noted": starts.noting("started"),
         },
-        final="""SELECT started.*, method, url, headers, body, traceparent
-                 FROM started CROSS JOIN requests WHERE requests.task_id = started.id""",
+        final="SELECT * FROM started",
     )
 
 
@@ -65,7 +67,7 @@ async def start(
     queue_ids = [int(stamp.partition(":")[0]) for stamp in stamps]
     epochs_are_current, epoch_values = are_current(epochs)
     return await sql.fetch(
-        _start(epochs_are_current),
+        _start(epochs_are_current, sql.hints.is_snapshot_held),
         ids=ids,
         stamps=stamps,
         queue_ids=queue_ids,
@@ -76,6 +78,34 @@ async def start(
     )
 
 
+def first_with_body(place: Place, selected: str, task_id: str, digest: str) -> str:
+    """A body that a task gets again is not stored again. Its digest leads to the attempt that has it."""
+    return f"""(
+        SELECT {selected} FROM {place.attempts} AS earlier WHERE earlier.task_id = {task_id}
+            AND earlier.response_digest = {digest} AND earlier.response_body IS NOT NULL LIMIT 1)"""
+
+
+def of_tasks(task_ids: str, condition: str) -> str:
+    """Select `StoredAttempt`s. `task_ids` completes a comparison with an id, as `= :id` does."""
+    last = ", ".join(f"{source} AS {name}" for name, source in ATTEMPT_FROM_TASK.items())
+    sources = (
+        (LIVE, f"SELECT {ATTEMPT} FROM {LIVE.attempts} WHERE task_id {task_ids}"),
+        (HISTORY, f"SELECT {ATTEMPT} FROM {HISTORY.attempts} WHERE task_id {task_ids}"),
+        (HISTORY, f"SELECT {last} FROM history WHERE id {task_ids}"),
+    )
+    queries = []
+    for place, rows in sources:
+        repeated = first_with_body(place, "response_body", "one.task_id", "one.response_digest")
+        body = f"COALESCE(response_body, CASE WHEN response_digest IS NOT NULL THEN {repeated} END)"
+        selected = (body if name == "response_body" else name for name in StoredAttempt.__struct_fields__)
+        # The LIMIT keeps the condition from choosing the index.
+        rows = f"({rows} LIMIT {NO_SIZE_LIMIT}) AS one"
+        queries.append(f"SELECT {', '.join(selected)} FROM {rows} WHERE id IS NOT NULL AND {condition}")
+    return " UNION ALL ".join(queries)
+
+
+_OF_TASK = f"{of_tasks('= :id', 'number >= :first')} ORDER BY number"
+
+
 async def of_task(sql: Sql, task_id: str, *, from_number: int = 1) -> list[StoredAttempt]:
-    query = f"SELECT {STORED} FROM attempts WHERE task_id = :id AND number >= :first ORDER BY number"
-    return [StoredAttempt(*row) for row in await sql.fetch(query, id=task_id, first=from_number)]
+    return [StoredAttempt(*row) for row in await sql.fetch(_OF_TASK, id=task_id, first=from_number)]

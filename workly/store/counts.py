@@ -5,9 +5,10 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from workly.domain.tasks import LaneKey
+from workly.store import floors
 from workly.store.planner import UNFINISHED, unindexed_number
 from workly.store.sql import Sql, Statement
-from workly.store.tasks import RUNNING
+from workly.store.starts import RUNNING
 
 UNCAPPED = 2**31 - 1
 
@@ -32,26 +33,32 @@ def _count(rows: str) -> str:
 
 
 def _backlog(where: str) -> str:
-    pending = f"FROM tasks WHERE {where} AND state = 'pending' AND run_at"
+    pending = f"FROM live_tasks WHERE {where} AND state = 'pending' AND run_at >= lowest AND run_at"
     due, scheduled = _count(f"{pending} <= :now ORDER BY run_at"), _count(f"{pending} > :now ORDER BY run_at")
     return f"{due}, {scheduled}, (SELECT run_at {pending} <= :now AND token IS NULL ORDER BY run_at LIMIT 1)"
 
 
+_QUEUE_BACKLOGS = Statement(
+    f"SELECT of_queue, {_backlog('queue_id = of_queue')} FROM batch",
+    batch={"of_queue": "bigint", "lowest": "bigint"},
+)
+
+
 async def queue_backlogs(sql: Sql, queue_ids: list[int], now: int, cap: int) -> dict[int, Backlog]:
-    query = f"SELECT id, {_backlog('queue_id = queues.id')} FROM queues WHERE id = ANY(:ids)"
-    return {id: Backlog(*rest) for id, *rest in await sql.fetch(query, ids=queue_ids, now=now, cap=cap)}
+    batch = list((await floors.of_due_times(sql, queue_ids)).items())
+    return {id: Backlog(*rest) for id, *rest in await sql.fetch(_QUEUE_BACKLOGS, batch, now=now, cap=cap)}
 
 
 async def scheduled(sql: Sql, queue_id: int, now: int) -> int:
-    query = "SELECT count(*) FROM tasks WHERE queue_id = :id AND state = 'pending' AND run_at > :now"
+    query = "SELECT count(*) FROM live_tasks WHERE queue_id = :id AND state = 'pending' AND run_at > :now"
     return int((await sql.fetch(query, id=queue_id, now=now))[0][0])
 
 
 _IN_LANE = "queue_id = :queue_id AND lane = name AND lane <> ''"
 _LANE_COUNTS = Statement(
-    f"SELECT name, {_count(f'''FROM tasks WHERE {_IN_LANE} AND state = 'failed' ORDER BY run_at''')}, "
+    f"SELECT name, {_count(f'''FROM history WHERE {_IN_LANE} AND state = 'failed' ''')}, "
     f"{_backlog(_IN_LANE)} FROM batch",
-    batch={"name": "text"},
+    batch={"name": "text", "lowest": "bigint"},
 )
 
 
@@ -59,24 +66,29 @@ async def lane_counts(
     sql: Sql, queue_id: int, names: Collection[str], now: int, cap: int = UNCAPPED
 ) -> dict[str, tuple[int, Backlog]]:
     """For each lane, how many have failed, and its backlog."""
-    rows = await sql.fetch(_LANE_COUNTS, [(name,) for name in names], queue_id=queue_id, now=now, cap=cap)
+    lowest = (await floors.of_due_times(sql, [queue_id]))[queue_id]
+    rows = await sql.fetch(
+        _LANE_COUNTS, [(name, lowest) for name in names], queue_id=queue_id, now=now, cap=cap
+    )
     return {name: (failed, Backlog(*rest)) for name, failed, *rest in rows}
 
 
 async def running(sql: Sql, queue_ids: list[int]) -> Counter[LaneKey]:
     queue_id = unindexed_number("queue_id")
-    query = f"""SELECT queue_id, lane, count(*) FROM tasks
+    query = f"""SELECT queue_id, lane, count(*) FROM live_tasks
                 WHERE {RUNNING} AND {UNFINISHED} AND {queue_id} = ANY(:ids) GROUP BY {queue_id}, 1, 2"""
-    return Counter({(id, lane): count for id, lane, count in await sql.fetch(query, ids=queue_ids)})
+    rows = await sql.fetch(query, ids=queue_ids, **sql.hints.floors)
+    return Counter({(id, lane): count for id, lane, count in rows})
 
 
-_ENDED = "FROM tasks WHERE queue_id = :queue_id AND state = :state AND finished_at >= :since"
+_ENDED_SINCE = "WHERE queue_id = :queue_id AND state = :state AND finished_at >= :since"
+_ENDED = f"FROM history {_ENDED_SINCE}"
 
 
 async def ended_since(sql: Sql, queue_id: int, state: str, since: int) -> int:
-    return int(
-        (await sql.fetch(f"SELECT count(*) {_ENDED}", queue_id=queue_id, state=state, since=since))[0][0]
-    )
+    """A task that was cancelled in flight has ended, and is still live."""
+    query = f"SELECT (SELECT count(*) {_ENDED}) + (SELECT count(*) FROM live_tasks {_ENDED_SINCE})"
+    return int((await sql.fetch(query, queue_id=queue_id, state=state, since=since))[0][0])
 
 
 async def latest_durations(sql: Sql, queue_id: int, state: str, since: int, limit: int) -> list[int]:

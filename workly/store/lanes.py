@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 
 from workly.domain.gates import WHOLE_QUEUE, Gate
 from workly.domain.tasks import Entry, LaneKey
-from workly.store.planner import among, as_filter
+from workly.store.planner import among, as_filter, joining_first
 from workly.store.shapes import column_types
 from workly.store.sql import Row, Sql, Statement, columns, upsert
 from workly.store.tasks import ENTRY
@@ -28,15 +28,29 @@ _READ_GATES = Statement(f"SELECT {_GATE} FROM batch CROSS JOIN gates WHERE {_HER
 _SAVE_GATES = upsert(
     "gates", _GATE_TYPES | {"closed_until": "bigint", "forget_at": "bigint"}, ("queue_id", "lane")
 )
-_IN_ORDER = f"FROM tasks WHERE {_HERE} AND position IS NOT NULL ORDER BY position"
+# An old snapshot keeps the index entries of the tasks that have left a lane, so scans begin at its floor.
+# That is raised under the lane's lock, and no task joins below it, so it hides none.
+_FLOOR = f"COALESCE((SELECT position FROM lane_floors WHERE {_HERE} ORDER BY position DESC LIMIT 1), 0)"
+_FLOORED = f"SELECT of_queue, of_lane, {_FLOOR} AS lowest FROM batch LIMIT {2**31}"
+_FLOOR_STEP = 1000
+_IN_ORDER = f"WHERE {_HERE} AND position >= lowest ORDER BY position"
 _TAILS = Statement(
-    f"SELECT of_queue, of_lane, (SELECT position {_IN_ORDER} DESC LIMIT 1) FROM batch", batch=_LANE_KEYS
+    f"""SELECT of_queue, of_lane, COALESCE((SELECT position FROM live_tasks {_IN_ORDER} DESC LIMIT 1), lowest)
+        FROM floored""",
+    batch=_LANE_KEYS,
+    steps={"floored": _FLOORED},
 )
 _RELEASE_HEADS = Statement(
-    f"""UPDATE tasks SET behind = FALSE
-        WHERE {among("id", f"SELECT (SELECT id {_IN_ORDER} LIMIT 1) FROM batch")} AND behind
-        RETURNING {ENTRY}""",
     batch=_LANE_KEYS,
+    steps={
+        "floored": _FLOORED,
+        "heads": f"""SELECT of_queue, of_lane, lowest, found.id AS head_id, found.position AS head_position
+                     FROM floored {joining_first("live_tasks", _IN_ORDER)}""",
+        "raised": f"""INSERT INTO lane_floors SELECT of_queue, of_lane, head_position FROM heads
+                      WHERE :is_snapshot_held::boolean AND head_position > lowest + {_FLOOR_STEP}""",
+    },
+    final=f"""UPDATE live_tasks SET behind = FALSE WHERE {among("id", "SELECT head_id FROM heads")} AND behind
+              RETURNING {ENTRY}""",
 )
 
 _IF_FREE = "FOR NO KEY UPDATE SKIP LOCKED"
@@ -48,23 +62,23 @@ _NEXT_OF_SAVED = f"SELECT next_id FROM heads WHERE {as_filter('head_id IN (SELEC
 RELEASING_THE_NEXT = Shortcut(
     columns=("lane", "position"),
     earlier_steps={
-        "results_locked": f"SELECT id FROM tasks WHERE {among('id', 'SELECT id FROM batch')} {_IF_FREE}",
+        "results_locked": f"SELECT id FROM live_tasks WHERE {among('id', 'SELECT id FROM batch')} {_IF_FREE}",
         "heads": """
             SELECT id AS head_id, (
-                SELECT tasks.id FROM tasks
-                WHERE tasks.queue_id = batch.queue_id AND tasks.lane = batch.lane
-                    AND tasks.position > old_position
-                ORDER BY tasks.position LIMIT 1
+                SELECT live_tasks.id FROM live_tasks
+                WHERE live_tasks.queue_id = batch.queue_id AND live_tasks.lane = batch.lane
+                    AND live_tasks.position > old_position
+                ORDER BY live_tasks.position LIMIT 1
             ) AS next_id FROM batch WHERE position IS NULL""",
         "next_locked": f"""
-            SELECT id FROM tasks WHERE {among("id", "SELECT next_id FROM heads")} AND behind AND NOT replayed
-            {_IF_FREE}""",
+            SELECT id FROM live_tasks WHERE {among("id", "SELECT next_id FROM heads")}
+                AND behind AND NOT replayed {_IF_FREE}""",
     },
     # A task that will be retried keeps its position, and releases nothing.
     condition=f"""batch.id IN (SELECT id FROM results_locked) AND (batch.position IS NOT NULL OR batch.id IN (
         SELECT head_id FROM heads WHERE {as_filter("next_id IN (SELECT id FROM next_locked)")}))""",
     released=f"""
-        UPDATE tasks SET behind = FALSE
+        UPDATE live_tasks SET behind = FALSE
         WHERE {among("id", _NEXT_OF_SAVED)}
         RETURNING {ENTRY}""",
 )
@@ -131,12 +145,20 @@ async def forget_gates(sql: Sql, now: int, limit: int) -> list[LaneKey]:
 
 
 async def last_positions(sql: Sql, locked: Collection[LaneKey]) -> dict[LaneKey, int]:
-    return {(id, lane): last or 0 for id, lane, last in await sql.fetch(_TAILS, list(locked))}
+    return {(id, lane): last for id, lane, last in await sql.fetch(_TAILS, list(locked))}
 
 
 async def release_heads(sql: Sql, locked: Collection[LaneKey]) -> list[Entry]:
     """Let the first task of each lane go, and return those that had been behind."""
-    return [Entry(*row) for row in await sql.fetch(_RELEASE_HEADS, list(locked))] if locked else []
+    if not locked:
+        return []
+    rows = await sql.fetch(_RELEASE_HEADS, list(locked), is_snapshot_held=sql.hints.is_snapshot_held)
+    return [Entry(*row) for row in rows]
+
+
+async def forget_floors(sql: Sql) -> None:
+    if not sql.hints.is_snapshot_held and await sql.fetch("SELECT 1 FROM lane_floors LIMIT 1"):
+        await sql.fetch("DELETE FROM lane_floors")
 
 
 # Each step of the recursion jumps to the next lane in the index, however many tasks lie between.
@@ -145,7 +167,7 @@ _BUSY_LANES = """
         SELECT (SELECT lane {next} AND lane > :after ORDER BY lane LIMIT 1)
         UNION ALL SELECT (SELECT lane {next} AND lane > name ORDER BY lane LIMIT 1)
         FROM busy WHERE name IS NOT NULL
-    )""".format(next="FROM tasks WHERE queue_id = :queue_id AND state = 'pending' AND lane <> ''")
+    )""".format(next="FROM live_tasks WHERE queue_id = :queue_id AND state = 'pending' AND lane <> ''")
 
 
 async def busy_names(sql: Sql, queue_id: int, after: str, limit: int) -> list[str]:
@@ -160,8 +182,9 @@ async def gated_names(sql: Sql, queue_id: int, after: str, limit: int) -> list[s
 
 
 _SOONEST = Statement(
-    f"""SELECT {ENTRY} FROM tasks WHERE NOT behind AND id = ANY(ARRAY(SELECT (
-            SELECT id FROM tasks WHERE {_HERE} AND state = 'pending' AND lane <> '' ORDER BY run_at LIMIT 1
+    f"""SELECT {ENTRY} FROM live_tasks WHERE NOT behind AND id = ANY(ARRAY(SELECT (
+            SELECT id FROM live_tasks WHERE {_HERE} AND state = 'pending' AND lane <> ''
+            ORDER BY run_at LIMIT 1
         ) FROM batch))""",
     batch=_LANE_KEYS,
 )

@@ -1,182 +1,126 @@
 """Finding tasks, runs and attempts by what they are like, a page at a time.
 
-Ids rise with time, so the order of creation is the order of ids. The indexes give that order only within one
-queue and state, so a wider list is merged from the first few rows of each part.
+Ids rise with time, so the order of creation is the order of ids. Each page is one statement, so a task that
+moves between places meanwhile is on it once. `ranges.py` chooses the indexes.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Literal, get_args
+from typing import Any
 
 from workly.domain import ids
-from workly.domain.queues import Kind
-from workly.domain.tasks import RunState, StoredAttempt, Task
-from workly.store.attempts import STORED
-from workly.store.planner import UNFINISHED, as_filter, unindexed_number, unindexed_text
-from workly.store.sql import Row, Sql
-from workly.store.tasks import RUNNING, TASK, as_tasks
+from workly.domain.tasks import StoredAttempt, Task
+from workly.store import attempts, ranges
+from workly.store.filters import Filter as Filter
+from workly.store.filters import Order as Order
+from workly.store.places import HISTORY, LIVE, TASK
+from workly.store.planner import among, as_filter
+from workly.store.sql import Sql
+from workly.store.tasks import as_tasks
 
-_STORED_STATES = [state for state in get_args(RunState) if state != "running"]
+_PLACES = LIVE, HISTORY
 _PREFIXES = {"queue": ids.TASK, "schedule": ids.RUN}
-_LIVE_QUEUES = "FROM queues WHERE kind = :kind AND deleted_at IS NULL"
-_CONDITIONS = {
-    "lane": "lane = :lane AND lane <> ''",
-    "group_id": "group_id = :group_id",
-    "idempotency_key": "idempotency_key = :idempotency_key",
-    "last_status": "last_status = :last_status",
-    "last_error": "last_error = :last_error",
-    "created_after": "created_at >= :created_after",
-    "created_before": "created_at < :created_before",
-    "unexpired_at": "(expires_at IS NULL OR expires_at >= :unexpired_at)",
-    # It was neither made, nor ended, nor replayed after this time, and had no attempt in flight at it.
-    "as_of": """created_at <= :as_of AND COALESCE(finished_at, 0) <= :as_of
-                AND COALESCE(retried_at, 0) <= :as_of
-                AND (attempt_started_at <= :as_of AND last_attempt_at > :as_of) IS NOT TRUE""",
-}
-# With `as_of`, a filter on the last result must also have held for the result that was the last then.
-_HELD_THEN = {
-    name: f"""(COALESCE(last_attempt_at, 0) <= :as_of OR :{name} = (
-        SELECT {column} FROM attempts WHERE task_id = tasks.id AND attempts.finished_at <= :as_of
-        ORDER BY number DESC LIMIT 1))"""
-    for name, column in (("last_status", "status"), ("last_error", "error"))
-}
+# Ids never fall, so after a clock has stepped back they are ahead of `created_at` for a while.
+_IDS_AHEAD_MS = 5000
+# A label that this many tasks have is common: a list in another order will soon meet a page of them.
+_COMMON = 2000
+_ATTEMPT_ID_LENGTH = len(ids.IdMaker().one(ids.ATTEMPT, 1))
 
 
-@dataclass(frozen=True)
-class Filter:
-    kind: Kind = "queue"
-    queue_id: int | None = None
-    state: RunState | None = None
-    lane: str | None = None
-    group_id: str | None = None
-    idempotency_key: str | None = None
-    last_status: int | None = None
-    last_error: str | None = None
-    created_after: int | None = None
-    created_before: int | None = None
-    unexpired_at: int | None = None
-    as_of: int | None = None
-
-    @property
-    def values(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    @property
-    def conditions(self) -> list[str]:
-        """All but the queue and the stored state, which choose the index."""
-        chosen = [text for name, text in _CONDITIONS.items() if getattr(self, name) is not None]
-        if self.as_of is not None:
-            chosen += [text for name, text in _HELD_THEN.items() if getattr(self, name) is not None]
-        by_state = {"pending": ["token IS NULL"], "running": [RUNNING, UNFINISHED]}
-        return chosen + by_state.get(self.state or "", [])
-
-    @property
-    def all_conditions(self) -> list[str]:
-        # With a key or the open attempts to go by, the indexes on queue and state are kept out of reach.
-        narrow = self.idempotency_key is not None or self.group_id is not None or self.state == "running"
-        queue, state = (
-            (unindexed_number("queue_id"), unindexed_text("state")) if narrow else ("queue_id", "state")
+async def _values(sql: Sql, which: Filter, *, counts_label: bool) -> tuple[dict[str, Any], bool]:
+    """Return the parameters, in which `label` is the rarest of the labels, and whether that is common."""
+    prefix = _PREFIXES[which.kind]
+    before = None if which.created_before is None else which.created_before + _IDS_AHEAD_MS
+    values = which.values | sql.hints.floors
+    values["lowest"] = ids.first_id_at(prefix, which.created_after or 0)
+    values["highest"] = prefix + "~" if before is None else ids.first_id_at(prefix, before)
+    counts = dict.fromkeys(which.label_values.values(), 0)
+    if counts_label or len(counts) > 1:
+        entries = " UNION ALL ".join(
+            f"SELECT 1 {ranges.labelled(place, state)}"
+            for place in _PLACES
+            for state in ranges.label_states(which, place)
         )
-        where = (
-            as_filter(f"{queue} IN (SELECT id {_LIVE_QUEUES})")
-            if self.queue_id is None
-            else f"{queue} = :queue_id"
-        )
-        return [where, *self.conditions, *([f"{state} = :state"] if self.state in _STORED_STATES else [])]
-
-
-@dataclass(frozen=True)
-class Order:
-    by: Literal["created_at", "run_at", "last_attempt_at", "attempt_count"] = "created_at"
-    descending: bool = True
-
-    def key_of(self, task: Task) -> int:
-        """What a cursor needs besides the id. A task that was never attempted counts as the oldest."""
-        return 0 if self.by == "created_at" else getattr(task, self.by) or 0
+        for label in counts if entries else ():
+            query = f"SELECT count(*) FROM ({entries} LIMIT {_COMMON}) AS some_entries"
+            [(counts[label],)] = await sql.fetch(query, **values, label=label)
+    rarest = min(counts, key=counts.__getitem__, default=None)
+    return values | {"label": rarest}, rarest is not None and counts[rarest] >= _COMMON
 
 
 async def tasks_page(
     sql: Sql, which: Filter, order: Order, after: tuple[int, str] | None, limit: int
 ) -> list[Task]:
-    direction, beyond = ("DESC", "<") if order.descending else ("ASC", ">")
-    key, id = after or (None, None)
-    prefix = _PREFIXES[which.kind]
-    lowest = ids.first_id_at(prefix, which.created_after or 0)
-    values = which.values | {"key": key, "id": id, "limit": limit, "lowest": lowest, "highest": prefix + "~"}
+    is_by_id = order.by == "created_at"
+    values, is_common = await _values(sql, which, counts_label=not is_by_id)
+    if after:
+        values["key"], values["id"] = after
+        if is_by_id and order.descending:
+            values["highest"] = min(values["highest"], after[1])
+        elif is_by_id:
+            values["lowest"] = max(values["lowest"], after[1])
+    by_label = bool(which.labels) and (is_by_id or not is_common)
+    queries = [
+        query for place in _PLACES for query in ranges.Ranges(place, which, order, after, by_label).queries()
+    ]
+    if not queries:
+        return []
+    marked = among("id", f"SELECT {ranges.ID_IN_MARK} FROM marks")
+    rows = " UNION ALL ".join(f"SELECT {TASK} FROM {place.tasks} WHERE {marked}" for place in _PLACES)
+    found = as_tasks(await sql.fetch(_with_marks(queries, order.direction, rows), **values, limit=limit))
+    return sorted(found, key=lambda task: (order.key_of(task), task.id), reverse=order.descending)
 
-    if order.by != "created_at":
-        sort_key = "COALESCE(last_attempt_at, 0)" if order.by == "last_attempt_at" else order.by
-        where = which.all_conditions + ([f"({sort_key}, id) {beyond} (:key::bigint, :id)"] if after else [])
-        ordering = f"{sort_key} {direction}, id {direction}"
-    else:
-        bounds = ["id > :lowest", "id < :highest", *([f"id {beyond} :id"] if after else [])]
-        is_narrow = which.idempotency_key or which.group_id or which.lane or which.state == "running"
-        if not is_narrow and (which.queue_id is not None or which.state):
 
-            def parts(queue: str, selected: str) -> list[str]:
-                # A range, where an equality would let the planner walk the primary key instead.
-                return [
-                    f"""SELECT {selected} FROM tasks
-                        WHERE queue_id = {queue} AND state BETWEEN '{state}' AND '{state}'
-                            AND {" AND ".join(which.conditions + bounds)}
-                        ORDER BY state {direction}, id {direction}"""
-                    for state in ([which.state] if which.state else _STORED_STATES)
-                ]
-
-            return as_tasks(await _merged(sql, parts, TASK, which.queue_id, direction, values))
-        if which.idempotency_key or which.state == "running":
-            where, ordering = which.all_conditions + bounds[2:], f"{unindexed_text('id')} {direction}"
-        else:
-            where, ordering = which.all_conditions + bounds, f"id {direction}"
-    query = f"SELECT {TASK} FROM tasks WHERE {' AND '.join(where)} ORDER BY {ordering} LIMIT :limit"
-    return as_tasks(await sql.fetch(query, **values))
+def _with_marks(queries: list[str], direction: str, rows: str) -> str:
+    return f"WITH marks AS ({' UNION ALL '.join(queries)} ORDER BY 1 {direction} LIMIT :limit) {rows}"
 
 
 async def count_tasks(sql: Sql, which: Filter) -> int:
-    rows = await sql.fetch(
-        f"SELECT count(*) FROM tasks WHERE {' AND '.join(which.all_conditions)}", **which.values
-    )
-    return int(rows[0][0])
+    values, counts = (await _values(sql, which, counts_label=False))[0], ["0"]
+    for place in _PLACES:
+        if which.states_in(place):
+            few = ranges.few_ids(which, place, by_label=bool(which.labels))
+            where = ranges.in_queue_and_state(which, place, is_indexed=not (few or which.group_id))
+            where += [*which.conditions(place), *([few] if few else [])]
+            if not few and (which.created_after is not None or which.created_before is not None):
+                where += ["id > :lowest", "id < :highest"]
+            counts.append(f"(SELECT count(*) FROM {place.tasks} WHERE {' AND '.join(where)})")
+    return int((await sql.fetch(f"SELECT {' + '.join(counts)}", **values))[0][0])
 
 
-async def lock_matching(sql: Sql, task_ids: list[str], which: Filter) -> list[Task]:
-    """Those of these tasks that still match."""
-    where = " AND ".join([*which.conditions, f"{unindexed_text('state')} = :state"])
-    query = (
-        f"SELECT {TASK} FROM tasks WHERE id = ANY(:ids) AND {as_filter(where)} ORDER BY id FOR NO KEY UPDATE"
-    )
-    return as_tasks(await sql.fetch(query, ids=task_ids, **which.values))
+async def matching(sql: Sql, locked_ids: list[str], which: Filter) -> list[Task]:
+    """Those of these tasks that still match, in the order of their ids."""
+    queries = []
+    for place in _PLACES:
+        if which.states_in(place):
+            where = [*ranges.in_queue_and_state(which, place, is_indexed=False), *which.conditions(place)]
+            queries.append(
+                f"SELECT {TASK} FROM {place.tasks} WHERE id = ANY(:ids) AND {as_filter(' AND '.join(where))}"
+            )
+    rows = await sql.fetch(" UNION ALL ".join(queries), ids=locked_ids, **which.values) if queries else []
+    return sorted(as_tasks(rows), key=lambda task: task.id)
 
 
 async def attempts_page(
     sql: Sql, queue_id: int | None, before_id: str | None, limit: int
 ) -> list[StoredAttempt]:
-    def parts(queue: str, selected: str) -> list[str]:
-        return [f"SELECT {selected} FROM attempts WHERE queue_id = {queue} AND id < :id ORDER BY id DESC"]
-
-    values = {"kind": "queue", "id": before_id or ids.ATTEMPT + "~", "limit": limit}
-    return [StoredAttempt(*row) for row in await _merged(sql, parts, STORED, queue_id, "DESC", values)]
-
-
-async def _merged(
-    sql: Sql,
-    parts: Callable[[str, str], list[str]],
-    selected: str,
-    queue_id: int | None,
-    direction: str,
-    values: dict[str, Any],
-) -> Sequence[Row]:
-    """The first rows by id, over the parts of one queue, or over every queue's if it has just one part."""
-    queue_ids = [queue_id]
-    if queue_id is None:
-        # A page can only hold rows of the queues whose own first row would be on it.
-        (head,) = parts("queues.id", "id")
-        query = f"""SELECT id FROM (SELECT id, ({head} LIMIT 1) AS head {_LIVE_QUEUES} LIMIT {2**31}) AS heads
-                    WHERE head IS NOT NULL ORDER BY head {direction} LIMIT :limit"""
-        queue_ids = [id for (id,) in await sql.fetch(query, **values)]
-    union = " UNION ALL ".join(
-        f"SELECT * FROM ({part} LIMIT :limit) AS part"
-        for id in queue_ids
-        for part in parts(str(id), selected)
+    queries = [
+        ranges.first_of_each(
+            f"""SELECT {id} || {task_id} AS mark FROM {table}
+                WHERE queue_id = of_queue AND {id} < :id ORDER BY {id} DESC""",
+            queue_id is not None,
+            ["any"],
+            "DESC",
+        )
+        for table, id, task_id in (
+            (LIVE.attempts, "id", "task_id"),
+            (HISTORY.attempts, "id", "task_id"),
+            (HISTORY.tasks, "attempt_id", "id"),
+        )
+    ]
+    task_ids = f"= ANY(ARRAY(SELECT substr(value, {_ATTEMPT_ID_LENGTH + 1}) FROM marks))"
+    query = _with_marks(
+        queries, "DESC", attempts.of_tasks(task_ids, as_filter("id || task_id IN (SELECT value FROM marks)"))
     )
-    return await sql.fetch(f"{union} ORDER BY id {direction} LIMIT :limit", **values) if union else []
+    rows = await sql.fetch(
+        query, kind="queue", queue_id=queue_id, id=before_id or ids.ATTEMPT + "~", limit=limit
+    )
+    return sorted([StoredAttempt(*row) for row in rows], key=lambda attempt: attempt.id, reverse=True)

@@ -16,20 +16,24 @@ class Old(NamedTuple):
     queue_id: int = 0
 
 
-class Place(NamedTuple):
+class Cursor(NamedTuple):
     """Where a page begins: at this time, past so many rows that ended at it and are still there."""
 
     since: int = 0
     skipping: int = 0
 
 
-_SPARED_BY_ITS_GROUP = """(
-    SELECT status = 'running' OR (status = 'open' AND tasks.finished_at >= :open_groups_before) OR (
-        SELECT callback.finished_at IS NULL FROM tasks AS callback
-        WHERE callback.id = task_groups.callback_task_id
-    ) FROM task_groups WHERE task_groups.id = tasks.group_id
-) IS TRUE"""
 _ONE_PAGE = "LIMIT :limit OFFSET :skipping"
+
+
+def spared_by_its_group(open_groups_before: str) -> str:
+    """A condition on a finished task that is named `task`. An open group spares it only for a while."""
+    return f"""(group_id IS NOT NULL AND (
+        SELECT status = 'running' OR (status = 'open' AND task.finished_at >= {open_groups_before}) OR (
+            SELECT callback.finished_at IS NULL FROM live_tasks AS callback
+            WHERE callback.id = task_groups.callback_task_id
+        ) FROM task_groups WHERE task_groups.id = task.group_id
+    ) IS TRUE)"""
 
 
 async def queues(sql: Sql, kind: Kind, state: str, before: int, now: int) -> dict[int, RetentionSettings]:
@@ -39,7 +43,7 @@ async def queues(sql: Sql, kind: Kind, state: str, before: int, now: int) -> dic
     """
     query = """
         SELECT id, settings FROM queues WHERE kind = :kind AND deleted_at IS NULL AND (
-            SELECT finished_at FROM tasks
+            SELECT finished_at FROM history
             WHERE queue_id = queues.id AND state = :state AND finished_at IS NOT NULL
             ORDER BY finished_at LIMIT 1
         ) < CASE WHEN settings LIKE '%"retention"%' THEN :now::bigint ELSE :before::bigint END ORDER BY id"""
@@ -53,7 +57,7 @@ async def queues(sql: Sql, kind: Kind, state: str, before: int, now: int) -> dic
 async def tasks(
     sql: Sql,
     queue_ids: list[int],
-    place: Place,
+    cursor: Cursor,
     limit: int,
     *,
     state: str,
@@ -62,27 +66,28 @@ async def tasks(
 ) -> list[Old]:
     """They come queue by queue. A schedule keeps its newest run however old it is."""
     query = f"""
-        SELECT id, finished_at, {_SPARED_BY_ITS_GROUP}, queue_id FROM tasks
-        WHERE queue_id = ANY(:queue_ids) AND state = :state AND token IS NULL
+        SELECT id, finished_at, {spared_by_its_group(":open_groups_before")}, queue_id FROM history AS task
+        WHERE queue_id = ANY(:queue_ids) AND state = :state
             AND finished_at >= :since AND finished_at < :before
             AND (id IN (SELECT last_run_id FROM schedules WHERE queue_id = ANY(:queue_ids))) IS NOT TRUE
         ORDER BY queue_id, finished_at {_ONE_PAGE}"""
     values = {"state": state, "before": before, "open_groups_before": open_groups_before, "limit": limit}
-    return [Old(*row) for row in await sql.fetch(query, queue_ids=queue_ids, **values, **place._asdict())]
+    return [Old(*row) for row in await sql.fetch(query, queue_ids=queue_ids, **values, **cursor._asdict())]
 
 
 async def lock_tasks(sql: Sql, ids: Collection[str], before: int) -> set[str]:
     """Leave out those that are locked already, or that have been replayed since they were found."""
-    query = f"""SELECT id FROM tasks WHERE id = ANY(:ids) AND {unindexed_number("finished_at")} < :before
+    query = f"""SELECT id FROM history WHERE id = ANY(:ids) AND {unindexed_number("finished_at")} < :before
                 FOR UPDATE SKIP LOCKED"""
     return {id for (id,) in await sql.fetch(query, ids=list(ids), before=before)}
 
 
-async def groups(sql: Sql, place: Place, limit: int, *, before: int) -> list[Old]:
+async def groups(sql: Sql, cursor: Cursor, limit: int, *, before: int) -> list[Old]:
     """A group is spared for as long as any task of it is there."""
     query = f"""
-        SELECT id, finished_at, (
-            SELECT group_id FROM tasks WHERE group_id = task_groups.id ORDER BY group_id LIMIT 1
+        SELECT id, finished_at, COALESCE(
+            (SELECT group_id FROM live_tasks WHERE group_id = task_groups.id ORDER BY group_id LIMIT 1),
+            (SELECT group_id FROM history WHERE group_id = task_groups.id ORDER BY group_id LIMIT 1)
         ) IS NOT NULL FROM task_groups
         WHERE finished_at >= :since AND finished_at < :before ORDER BY finished_at {_ONE_PAGE}"""
-    return [Old(*row) for row in await sql.fetch(query, before=before, limit=limit, **place._asdict())]
+    return [Old(*row) for row in await sql.fetch(query, before=before, limit=limit, **cursor._asdict())]

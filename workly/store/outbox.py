@@ -57,13 +57,14 @@ async def left_behind(
             SELECT *, sum(octet_length(task_ids)) OVER (ORDER BY id) - octet_length(task_ids) AS bytes_before
             FROM (
                 SELECT * FROM outbox
-                WHERE id > :after AND id < :until AND NOT (queue_id = ANY(:skipped) AND task_ids <> '')
+                WHERE id > :after AND id >= :outbox_floor AND id < :until
+                    AND NOT (queue_id = ANY(:skipped) AND task_ids <> '')
                     AND {OF_SHARD}
                 ORDER BY id LIMIT 1000
             ) AS oldest
         ) AS sized WHERE bytes_before < :most ORDER BY id"""
     values = {"after": after, "until": until, "skipped": list(skipped_queues), "most": most_bytes}
-    rows = await sql.fetch(query, **values, **shard._asdict())
+    rows = await sql.fetch(query, **values, **shard._asdict(), **sql.hints.floors)
     return [
         OutboxRow(id, queue_id, ids.split(), lanes.split("\n") if lanes else [])
         for id, queue_id, ids, lanes in rows
@@ -71,5 +72,6 @@ async def left_behind(
 
 
 async def oldest(sql: Sql) -> int | None:
-    rows = await sql.fetch("SELECT written_at FROM outbox ORDER BY id LIMIT 1")
+    query = "SELECT written_at FROM outbox WHERE id >= :outbox_floor ORDER BY id LIMIT 1"
+    rows = await sql.fetch(query, **sql.hints.floors)
     return int(rows[0][0]) if rows else None

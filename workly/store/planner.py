@@ -33,3 +33,13 @@ def as_filter(condition: str) -> str:
 def among(column: str, subquery: str) -> str:
     """Run the subquery once, and then look each of its values up in the index on `column`."""
     return f"{column} = ANY(ARRAY({subquery}))"
+
+
+def joining_first(table: str, where: str, locking: str = "") -> str:
+    """Join each row to the first in `table` that matches it, as `found`. The scan stops at that one."""
+    return f"CROSS JOIN LATERAL (SELECT * FROM {table} {where} LIMIT 1 {locking}) AS found"
+
+
+def leading(column: str, value: str) -> str:
+    """An equality that ORDER BY still counts, so only an index which begins with `column` has that order."""
+    return f"{column} = ANY(ARRAY[{value}])"

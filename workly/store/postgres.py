@@ -12,6 +12,8 @@ import orjson
 
 from workly.domain.errors import NoAnswer
 from workly.domain.timings import DATABASE_DEADLINE_SECONDS, STATEMENT_TIMEOUT_MS
+from workly.store.hints import Hints
+from workly.store.places import PART_NUMBERS
 from workly.store.postgres_connector import STOCK_SETTINGS, Connection, Connector
 from workly.store.postgres_errors import DRIVER_ERRORS, translate
 from workly.store.postgres_url import PostgresUrl
@@ -98,8 +100,8 @@ def _compile(query: str | Statement) -> _Compiled:
 
 
 class _Session:
-    def __init__(self, connection: Connection, opened_at: float) -> None:
-        self.connection, self.opened_at = connection, opened_at
+    def __init__(self, connection: Connection, opened_at: float, hints: Hints) -> None:
+        self.connection, self.opened_at, self.hints = connection, opened_at, hints
 
     async def fetch(self, query: str | Statement, batch: Batch = (), /, **values: Any) -> Sequence[Row]:
         text, encoders, names = _compile(query)
@@ -121,9 +123,14 @@ class _Pool:
     """
 
     def __init__(
-        self, connector: Connector, size: int, settings: Mapping[str, object], deadline_seconds: float
+        self,
+        connector: Connector,
+        hints: Hints,
+        size: int,
+        settings: Mapping[str, object],
+        deadline_seconds: float,
     ) -> None:
-        self._connector, self._deadline_seconds = connector, deadline_seconds
+        self._connector, self.hints, self._deadline_seconds = connector, hints, deadline_seconds
         self._settings = {**STOCK_SETTINGS, **settings}
         self._free_connections = asyncio.Semaphore(size)
         self._idle: list[_Session] = []
@@ -197,7 +204,7 @@ class _Pool:
         connection = await self._connector.connect(plan_seconds=_PLAN_SECONDS)
         if self._connector.is_direct:
             await connection.execute(self._set("SESSION"))
-        return _Session(connection, opened_at)
+        return _Session(connection, opened_at, self.hints)
 
     def close(self) -> None:
         while self._idle:
@@ -207,15 +214,16 @@ class _Pool:
 class Postgres:
     is_private = False
     # A crash or a failover changes the first, and a restore from a dump the second.
-    identity = "pg_postmaster_start_time()::timestamptz AT TIME ZONE 'UTC' || ' ' || 'tasks'::regclass::oid"
+    identity = "pg_postmaster_start_time()::timestamptz AT TIME ZONE 'UTC' || ' ' || 'queues'::regclass::oid"
 
     def __init__(self, url: PostgresUrl) -> None:
         self.connector = connector = Connector(url)
+        self.hints = hints = Hints(PART_NUMBERS[0])
         self._hot = _Pool(
-            connector, 4, _QUICK | {"lock_timeout": HOT_LOCK_TIMEOUT_MS}, DATABASE_DEADLINE_SECONDS
+            connector, hints, 4, _QUICK | {"lock_timeout": HOT_LOCK_TIMEOUT_MS}, DATABASE_DEADLINE_SECONDS
         )
-        self._general = _Pool(connector, 4, _QUICK, DATABASE_DEADLINE_SECONDS)
-        self._slow = _Pool(connector, 2, _SLOW, _SLOW_DEADLINE_SECONDS)
+        self._general = _Pool(connector, hints, 4, _QUICK, DATABASE_DEADLINE_SECONDS)
+        self._slow = _Pool(connector, hints, 2, _SLOW, _SLOW_DEADLINE_SECONDS)
         # Transactions can wait seconds for a locked row, so they must leave a connection for reads.
         self._free_transactions = asyncio.Semaphore(3)
         self.hot: Pool = self._hot
@@ -256,6 +264,16 @@ class Postgres:
             ):
                 await connection.exec_driver_sql(statement)
             await connection.run_sync(work)
+
+    async def run_without_transaction(self, command: str) -> None:
+        try:
+            connection = await self.connector.connect()
+            try:
+                await connection.execute(command)
+            finally:
+                connection.terminate()
+        except DRIVER_ERRORS as error:
+            raise translate(error) or error from error
 
     async def aclose(self) -> None:
         for pool in (self._hot, self._general, self._slow):

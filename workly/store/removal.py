@@ -1,30 +1,70 @@
 """Deleting what is no longer wanted, a batch at a time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from workly.domain.tasks import Task
-from workly.store.sql import Sql, Statement
-from workly.store.tasks import TASK, as_tasks
+from msgspec.structs import astuple
 
+from workly.domain.tasks import Request, Task
+from workly.store import keys, labels
+from workly.store.places import HISTORY, LIVE, REQUEST_TYPES, RESPONSE_TYPES, TASK
+from workly.store.planner import among
+from workly.store.sql import Sql, Statement, assignments
+from workly.store.tasks import as_tasks
+
+_TRACES = "id, queue_id, state, labels, idempotency_key"
+_WITH_ATTEMPTS = "SELECT id FROM finished WHERE attempt_count > 1 OR attempt_count = 1 AND attempt_id IS NULL"
 _ERASE = Statement(
     steps={
-        "erased": "DELETE FROM tasks WHERE id = ANY(:ids) RETURNING queue_id, state",
-        "their_requests": "DELETE FROM requests WHERE task_id = ANY(:ids)",
-        "their_attempts": "DELETE FROM attempts WHERE task_id = ANY(:ids)",
-        "their_open_attempts": "DELETE FROM open_attempts WHERE task_id = ANY(:ids)",
+        "unfinished": f"DELETE FROM live_tasks WHERE id = ANY(:ids) RETURNING {_TRACES}",
+        "finished": f"""DELETE FROM history WHERE id = ANY(:ids)
+                        RETURNING {_TRACES}, attempt_count, attempt_id, method""",
+        "erased": f"SELECT {_TRACES} FROM unfinished UNION ALL SELECT {_TRACES} FROM finished",
+        "no_live_attempts": "DELETE FROM live_attempts WHERE "
+        + among("task_id", "SELECT id FROM unfinished"),
+        "no_attempts": f"DELETE FROM history_attempts WHERE {among('task_id', _WITH_ATTEMPTS)}",
+        "no_requests": "DELETE FROM format_1_requests WHERE "
+        + among("task_id", "SELECT id FROM finished WHERE method IS NULL"),
+        "no_live_labels": labels.removing("unfinished", LIVE),
+        "no_labels": labels.removing("finished", HISTORY),
+        "no_keys": keys.freeing("erased"),
     },
     final="""INSERT INTO transitions (queue_id, happened_at, old_state, tasks)
              SELECT queue_id, :now::bigint, state, count(*) FROM erased GROUP BY queue_id, state""",
 )
+_NO_RESPONSE = ", ".join(f"{name} = NULL" for name in RESPONSE_TYPES)
+_SCRUB = Statement(
+    batch={"of_id": "text", **REQUEST_TYPES, "size": "bigint"},
+    steps={
+        "labelled": "SELECT id, state, labels FROM history WHERE id = ANY(:ids)",
+        "no_labels": labels.removing("labelled", HISTORY),
+        "no_requests": "DELETE FROM format_1_requests WHERE task_id = ANY(:ids)",
+        "no_responses": f"UPDATE history_attempts SET {_NO_RESPONSE} WHERE task_id = ANY(:ids)",
+        # In format 1, the key is found by the lack of a request.
+        "unmoved": "SELECT id, queue_id, idempotency_key FROM format_1_tasks WHERE id = ANY(:ids)",
+        "keyed": keys.taking("unmoved", "TRUE"),
+    },
+    final=f"""UPDATE history SET {assignments([*REQUEST_TYPES, "size"], "batch")}, labels = NULL,
+              {_NO_RESPONSE} FROM batch WHERE id = of_id""",
+)
 _REMOVE_QUEUE = Statement(
     "DELETE FROM queues WHERE id = :id",
-    steps={f"its_{table}": f"DELETE FROM {table} WHERE queue_id = :id" for table in ("gates", "alert_marks")},
+    steps={
+        f"its_{table}": f"DELETE FROM {table} WHERE queue_id = :id"
+        for table in ("gates", "alert_marks", "lane_floors")
+    },
 )
 
 
 async def erase_tasks(sql: Sql, locked_ids: Collection[str], now: int) -> None:
     if locked_ids:
         await sql.fetch(_ERASE, ids=list(locked_ids), now=now)
+
+
+async def scrub(sql: Sql, by_locked_id: Mapping[str, Request]) -> None:
+    """Give finished tasks other requests, and take their labels and all their responses away."""
+    if by_locked_id:
+        rows = [(id, *astuple(request), request.size) for id, request in by_locked_id.items()]
+        await sql.fetch(_SCRUB, rows, ids=list(by_locked_id))
 
 
 async def remove_groups(sql: Sql, ids: Collection[str]) -> set[str]:
@@ -36,12 +76,18 @@ async def remove_groups(sql: Sql, ids: Collection[str]) -> set[str]:
 
 
 async def some_tasks(sql: Sql, queue_id: int, limit: int) -> list[Task]:
-    """Pending tasks come last, or a group would complete with some of the others still in its counts."""
-    found: list[Task] = []
-    for which in ("state < 'pending'", "state > 'pending'", "state BETWEEN 'pending' AND 'pending'"):
-        query = f"SELECT {TASK} FROM tasks WHERE queue_id = :id AND {which} ORDER BY state, id LIMIT :limit"
-        found += as_tasks(await sql.fetch(query, id=queue_id, limit=limit - len(found)))
-    return found
+    """Pending tasks come last, or a group would complete with some of the others still in its counts.
+
+    One statement reads both places, so that a queue which has a task never looks empty.
+    """
+    pages = " UNION ALL ".join(
+        f"""SELECT * FROM (
+                SELECT {TASK} FROM {table} WHERE queue_id = :id ORDER BY state, id LIMIT :limit
+            ) AS page"""
+        for table in (HISTORY.tasks, LIVE.tasks)
+    )
+    found = as_tasks(await sql.fetch(pages, id=queue_id, limit=limit))
+    return sorted(found, key=lambda task: task.state == "pending")[:limit]
 
 
 async def remove_empty_queue(sql: Sql, queue_id: int) -> None:

@@ -29,7 +29,8 @@ _SUMMED = f"""
     SELECT queue_id, happened_at / {_FINEST} * {_FINEST} AS bucket, old_state, new_state, duration_bin,
         sum(tasks)::bigint {{}}
     FROM {{}} GROUP BY queue_id, bucket, old_state, new_state, duration_bin"""
-_SOME_ROWS = among("ctid", "SELECT ctid FROM transitions LIMIT :limit FOR UPDATE SKIP LOCKED")
+_UNFOLDED = "transitions WHERE happened_at >= :transitions_floor"
+_SOME_ROWS = among("ctid", f"SELECT ctid FROM {_UNFOLDED} LIMIT :limit FOR UPDATE SKIP LOCKED")
 _TAKE = Statement(
     _SUMMED.format(", count(*)", "taken"),
     steps={"taken": f"DELETE FROM transitions WHERE {_SOME_ROWS} RETURNING *"},
@@ -66,12 +67,14 @@ def _fold(width: int, transitions: Sequence[Row]) -> Counter[Key]:
 
 
 async def any_to_fold(sql: Sql) -> bool:
-    return bool(await sql.fetch("SELECT 1 FROM transitions LIMIT 1"))
+    return bool(
+        await sql.fetch(f"SELECT 1 FROM {_UNFOLDED} ORDER BY happened_at LIMIT 1", **sql.hints.floors)
+    )
 
 
 async def fold_in(sql: Sql, limit: int) -> int:
     """In a transaction, move up to `limit` rows of `transitions` into the rollups, and return how many."""
-    taken = [tuple(row) for row in await sql.fetch(_TAKE, limit=limit)]
+    taken = [tuple(row) for row in await sql.fetch(_TAKE, limit=limit, **sql.hints.floors)]
     if sums := [row[:-1] for row in taken]:
         widths = [TOTALS, *(scale.width_ms for scale in SCALES.values())]
         rows = [(width, *key, count) for width in widths for key, count in _fold(width, sums).items()]
@@ -89,11 +92,12 @@ async def prune(sql: Sql, now: int) -> None:
 async def read(sql: Sql, width: int, queue_ids: list[int], *, durations: bool = False) -> Counter[Key]:
     """One statement reads both tables, so that a fold in between cannot lose or double anything."""
     rows = await sql.fetch(
-        f"""{_SUMMED.format("", "transitions WHERE queue_id = ANY(:ids)")}
+        f"""{_SUMMED.format("", _UNFOLDED + " AND queue_id = ANY(:ids)")}
             UNION ALL SELECT queue_id, bucket, measure, NULL, -1, tasks FROM rollups
             WHERE width = :width AND queue_id = ANY(:ids) {"" if durations else "AND measure >= 'a'"}""",
         width=width,
         ids=queue_ids,
+        **sql.hints.floors,
     )
     counts = _fold(width, [row for row in rows if row[4] != -1])
     counts.update({(row[0], row[1], row[2]): row[5] for row in rows if row[4] == -1})

@@ -6,8 +6,8 @@ from msgspec.structs import astuple
 
 from workly.domain.schedules import Schedule
 from workly.domain.tasks import Request
+from workly.store.places import REQUEST_TYPES
 from workly.store.sql import Sql, Statement, columns, upsert
-from workly.store.tasks import REQUEST_TYPES
 
 _OWN_TYPES = {
     "queue_id": "bigint",
@@ -71,8 +71,9 @@ async def health(sql: Sql, limit: int) -> list[tuple[str, bool, int | None]]:
     """For each of the oldest schedules: its name, whether it is paused, and when a run last succeeded."""
     query = """
         SELECT name, paused_at IS NOT NULL, (
-            SELECT max(finished_at) FROM tasks
-            WHERE tasks.queue_id = queues.id AND state = 'succeeded' AND finished_at IS NOT NULL
+            SELECT finished_at FROM history
+            WHERE history.queue_id = queues.id AND state = 'succeeded' AND finished_at IS NOT NULL
+            ORDER BY finished_at DESC LIMIT 1
         ) FROM schedules JOIN queues ON queues.id = schedules.queue_id
         ORDER BY schedules.queue_id LIMIT :limit"""
     rows = await sql.fetch(query, limit=limit)

@@ -5,15 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from workly.domain.errors import StartupError
+from workly.store.places import HISTORY, LIVE, PART_NUMBERS, part
 from workly.store.sql import Database, Row
 
 VERSION_TABLE = "workly_version"
 READ_VERSIONS = f"SELECT version_num FROM {VERSION_TABLE}"
 # All that the migrations make, since others' tables may share the schema. A test keeps these in step.
 TABLES = (
-    *("installation", "locks", "queues", "tasks", "requests", "open_attempts", "attempts", "outbox", "gates"),
-    *("task_groups", "schedules", "transitions", "rollups", "alert_channels", "alert_marks", "notices"),
-    *("api_keys", VERSION_TABLE),
+    *("installation", "locks", "queues", "outbox", "gates", "task_groups", "schedules", "transitions"),
+    *("rollups", "alert_channels", "alert_marks", "notices", "api_keys", "idempotency_keys", "starts"),
+    *("lane_floors", "group_counts", "erasures", "history_parts", VERSION_TABLE),
+    *("format_1_tasks", "format_1_requests", "format_1_attempts"),
+    *LIVE,
+    *HISTORY,
+    *(table for number in PART_NUMBERS for table in part(number)),
 )
 SEQUENCES = ("queues_id_seq",)
 _MIGRATIONS = Path(__file__).parent / "migrations"

@@ -8,6 +8,8 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
+from workly.store.hints import Hints
+
 T = TypeVar("T")
 Row = Sequence[Any]
 
@@ -37,6 +39,8 @@ Batch = Sequence[Row] | Columns
 
 
 class Sql(Protocol):
+    hints: Hints
+
     async def fetch(self, query: str | Statement, batch: Batch = (), /, **values: Any) -> Sequence[Row]:
         """Outside a transaction this commits. After an `Outage`, it may or may not have."""
 
@@ -61,6 +65,9 @@ class Database(Pool, Protocol):
 
     async def run_with_sqlalchemy(self, work: Callable[[Any], None]) -> None:
         """Call `work` with a SQLAlchemy connection, in a transaction that no other such call overlaps."""
+
+    async def run_without_transaction(self, command: str) -> None:
+        """For a command such as VACUUM. It has no deadline."""
 
     async def aclose(self) -> None: ...
 

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 import orjson
 
 from workly.domain.errors import LockTimeout, Refused, StartupError
+from workly.store.hints import Hints
+from workly.store.places import NO_PART
 from workly.store.sql import Batch, Columns, Pool, Row, Sql, Statement, T
 from workly.store.sqlite_checks import require_version
 
@@ -21,6 +23,15 @@ _SPELLINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"::\w+(\[\])?", ""),
+        (r"= ANY\(ARRAY\[(.*?)\]\)", r"= (\1)"),
+        (
+            r"(?s)CROSS JOIN LATERAL \(SELECT \* FROM (\w+) (.*?)\) AS found",
+            r"CROSS JOIN \1 AS found ON found.rowid = (SELECT rowid FROM \1 \2)",
+        ),
+        # An array is a JSON text.
+        (r"\b(unnest|json_each_text)\(", "json_each("),
+        (r"\barray_agg\(", "json_group_array("),
+        (r"\bcardinality\(", "json_array_length("),
         (r"= ANY\((:\w+)\)", r"IN (SELECT value FROM json_each(\1))"),
         (r"= ANY\(ARRAY\(", "IN (SELECT * FROM ("),
         # There is one writer, so there is nothing to lock.
@@ -32,6 +43,7 @@ _SPELLINGS = [
     )
 ]
 _WRITES = re.compile(r"\s*(INSERT|UPDATE|DELETE)\b")
+_DELETE_USING = re.compile(r"(?s)\s*DELETE FROM (\w+) USING batch\s+WHERE (.*) RETURNING (.*)")
 _statement_numbers = itertools.count()
 
 
@@ -53,7 +65,20 @@ def _steps_of(statement: Statement) -> list[_Step]:
     suffix = f"_{next(_statement_numbers)}"
     names = re.compile(rf"\b({'|'.join(['batch', *statement.steps])})\b")
     steps = {"batch": "", **statement.steps, "": statement.final}
-    return [_Step(name + suffix, names.sub(rf"\1{suffix}", _translate(text))) for name, text in steps.items()]
+    return [
+        _Step(name + suffix, names.sub(rf"\1{suffix}", _translate(text)))
+        for name, step in steps.items()
+        for text in _without_using(step)
+    ]
+
+
+def _without_using(step: str) -> list[str]:
+    """SQLite's DELETE cannot join, so the rows are first selected."""
+    if not (found := _DELETE_USING.fullmatch(step)):
+        return [step]
+    table, condition, returned = found.groups()
+    rows = f"FROM batch CROSS JOIN {table} WHERE {condition}"
+    return [f"SELECT {returned} {rows}", f"DELETE FROM {table} WHERE rowid IN (SELECT {table}.rowid {rows})"]
 
 
 @contextmanager
@@ -69,6 +94,8 @@ def _as_unavailable() -> Iterator[None]:
 
 
 class _Session:
+    hints = Hints(NO_PART)  # They never change, since SQLite has no parts, and keeps no dead rows.
+
     def __init__(self, path: Path) -> None:
         self.connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "temp_store = MEMORY"):
@@ -124,6 +151,7 @@ async def _in_thread(work: Callable[[], T]) -> T:
 class Sqlite:
     is_private = True
     identity = "''"
+    hints = _Session.hints
 
     def __init__(self, path: Path) -> None:
         require_version()
@@ -170,6 +198,10 @@ class Sqlite:
         with engine.begin() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             work(connection)
+
+    async def run_without_transaction(self, command: str) -> None:
+        async with self._turn_to_write:
+            await self._slow.fetch(command)
 
     async def aclose(self) -> None:
         async with self._turn_to_write, self._slow.turn:

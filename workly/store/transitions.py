@@ -1,10 +1,12 @@
 """Writing transitions of stored tasks: their rows, the attempts that they close and their counts.
 
-It is one statement, whatever caused the transitions. It decides nothing, and only writes the columns that
-differ between the tasks before and after. New tasks are in `insertion.py`, and erased ones in `removal.py`.
+It is one statement, whatever caused the transitions. It decides nothing, and is only given the columns that
+differ between the tasks before and after. A task that is over moves to the history in that same statement.
+New tasks are in `insertion.py`, and erased ones in `removal.py`.
 """
 
 import functools
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -18,27 +20,36 @@ from workly.domain.ids import IdMaker
 from workly.domain.percentiles import BIN_EDGES_MS
 from workly.domain.tasks import Entry
 from workly.domain.transitions import Transition
+from workly.store import moves
+from workly.store.attempts import first_with_body
 from workly.store.outbox import ID_FOR_QUEUE, announcing
-from workly.store.planner import among, as_filter
+from workly.store.places import (
+    ATTEMPT,
+    ATTEMPT_FROM_TASK,
+    LAST_ATTEMPT_TYPES,
+    LIVE,
+    NO_PART,
+    REQUEST_TYPES,
+    TASK_TYPES,
+    part,
+)
+from workly.store.planner import as_filter
 from workly.store.sql import Columns, Row, Sql, Statement, assignments, columns
-from workly.store.tasks import ENTRY, TASK_TYPES
+from workly.store.tasks import ENTRY
 
-# Most columns of an attempt's row are copies of what its task says once the attempt is closed.
-_ATTEMPT_FROM_TASK = {
-    "task_id": "id",
-    "queue_id": "queue_id",
-    "number": "attempt_count",
-    "started_at": "attempt_started_at",
-    "finished_at": "last_attempt_at",
-    "outcome": "last_outcome",
-    "status": "last_status",
-    "error": "last_error",
-}
-_ATTEMPT_OWN = {"id": "text", "response_body": "text", "response_headers": "text", "retried_at": "bigint"}
+_SHORTEST_SHARED_BODY = 64
+# What an attempt's own row takes from its task, besides the ids.
+_SAID_BY_TASK = (
+    *("attempt_count", "attempt_started_at", "last_attempt_at", "last_outcome", "last_status", "last_error"),
+    *("retried_at", "retried_after"),
+)
+_BODY_UNLESS_REPEATED = f"""CASE WHEN batch.response_digest IS NULL
+    OR {first_with_body(LIVE, "1", "batch.id", "batch.response_digest")} IS NULL
+    THEN batch.response_body END"""
 _DURATION_BIN = "CASE WHEN last_outcome = 'lost' THEN NULL {} END".format(
     " ".join(f"WHEN last_duration_ms <= {edge} THEN {number}" for number, edge in enumerate(BIN_EDGES_MS))
 )
-_AS_WE_READ_IT = "tasks.state = old_state AND COALESCE(tasks.token, '') = COALESCE(old_token, '')"
+_AS_WE_READ_IT = "live_tasks.state = old_state AND COALESCE(live_tasks.token, '') = COALESCE(old_token, '')"
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,31 +74,77 @@ class Saved(NamedTuple):
 NO_SHORTCUT = Shortcut()
 
 
-@functools.cache
-def _statement(changed: tuple[str, ...], closes_attempts: bool, shortcut: Shortcut) -> Statement:
-    needed = ["id", "queue_id", "state", *changed, *shortcut.columns]
-    own_types = {f"old_{name}": TASK_TYPES[name] for name in ("state", "token", *shortcut.columns)}
+class _Needs(NamedTuple):
+    """What a batch has in it. Its statement has no step that it does not need."""
+
+    changed: tuple[str, ...]
+    closes_attempts: bool
+    some_stay: bool
+    some_leave: bool
+    has_earlier_attempts: bool
+    has_labels: bool
+    part: int
+
+
+def _staying(needs: _Needs, condition: str) -> dict[str, str]:
     steps = {
-        **shortcut.earlier_steps,
-        # A task that someone else has ended, or taken over, since we read it is left alone.
-        "saved": f"""
-            UPDATE tasks SET {assignments(changed, "batch")} FROM batch
-            WHERE tasks.id = batch.id
-                AND {as_filter(f"{_AS_WE_READ_IT} AND ({shortcut.condition})")}
-            RETURNING tasks.id AS id""",
+        "stayed": f"""UPDATE live_tasks SET {assignments(needs.changed, "batch")} FROM batch
+                      WHERE {condition} RETURNING live_tasks.id AS id"""
     }
-    saved = f"FROM batch WHERE {as_filter('id IN (SELECT id FROM saved)')}"
-    if closes_attempts:
-        needed += [*_ATTEMPT_FROM_TASK.values(), "last_duration_ms"]
-        own_types |= {f"attempt_{name}": kind for name, kind in _ATTEMPT_OWN.items()}
-        sources = _ATTEMPT_FROM_TASK | {name: f"attempt_{name}" for name in _ATTEMPT_OWN}
-        steps["added"] = (
-            f"INSERT INTO attempts ({columns(sources)}) SELECT {columns(sources.values())} {saved}"
-        )
-        steps["closed"] = f"DELETE FROM open_attempts WHERE {among('task_id', 'SELECT id FROM saved')}"
-        duration_bin, counted = _DURATION_BIN, saved
+    if needs.closes_attempts:
+        sources = ATTEMPT_FROM_TASK | {"response_body": _BODY_UNLESS_REPEATED}
+        steps["added"] = f"""INSERT INTO live_attempts ({ATTEMPT}) SELECT {columns(sources.values())}
+                             FROM batch WHERE {as_filter("id IN (SELECT id FROM stayed)")}"""
+    return steps
+
+
+def _leaving(needs: _Needs, condition: str) -> dict[str, str]:
+    target = part(needs.part)
+    sources = {
+        name: f"{'batch' if name in needs.changed else 'live_tasks'}.{name}"
+        for name in TASK_TYPES | REQUEST_TYPES
+    }
+    if needs.closes_attempts:
+        sources |= {name: f"batch.{name}" for name in LAST_ATTEMPT_TYPES}
+        if needs.has_earlier_attempts:
+            sources["response_body"] = _BODY_UNLESS_REPEATED
+    returned = ", ".join(f"{source} AS {name}" for name, source in sources.items())
+    steps = {
+        "ended": f"DELETE FROM live_tasks USING batch WHERE {condition} RETURNING {returned}",
+        "placed": f"INSERT INTO {target.tasks} ({columns(sources)}) SELECT * FROM ended",
+    }
+    if needs.has_earlier_attempts:
+        with_rows = f"SELECT id FROM ended WHERE attempt_count > {int(needs.closes_attempts)}"
+        steps |= moves.carrying_attempts(with_rows, LIVE, target)
+    if needs.has_labels:
+        steps |= moves.carrying_labels("ended", LIVE, target)
+    return steps
+
+
+@functools.cache
+def _statement(needs: _Needs, shortcut: Shortcut) -> Statement:
+    needed = ["id", "queue_id", "state", *needs.changed, *shortcut.columns]
+    own_types = {f"old_{name}": TASK_TYPES[name] for name in ("state", "token", *shortcut.columns)}
+    # A task that someone else has ended, or taken over, since we read it is left alone.
+    condition = f"""live_tasks.id = batch.id AND {moves.is_current(needs.part)}
+                    AND {as_filter(f"{_AS_WE_READ_IT} AND ({shortcut.condition})")}"""
+    steps, is_mixed = dict(shortcut.earlier_steps), needs.some_stay and needs.some_leave
+    if is_mixed:
+        own_types["stays"] = "boolean"
+    if needs.some_stay:
+        steps |= _staying(needs, condition + " AND stays" * is_mixed)
+    if needs.some_leave:
+        steps |= _leaving(needs, condition + " AND NOT stays" * is_mixed)
+    steps["saved"] = " UNION ALL ".join(
+        f"SELECT id FROM {one}" for one in ("stayed", "ended") if one in steps
+    )
+    counted = f"FROM batch WHERE {as_filter('id IN (SELECT id FROM saved)')}"
+    if needs.closes_attempts:
+        needed += ["last_outcome", "last_duration_ms", *(_SAID_BY_TASK if needs.some_stay else ())]
+        own_types |= LAST_ATTEMPT_TYPES
+        duration_bin = _DURATION_BIN
     else:
-        duration_bin, counted = "NULL::integer", f"{saved} AND state <> old_state"
+        duration_bin, counted = "NULL::integer", f"{counted} AND state <> old_state"
     steps["counted"] = f"""
         INSERT INTO transitions (queue_id, happened_at, old_state, new_state, duration_bin, tasks)
         SELECT queue_id, :now::bigint, old_state, state, {duration_bin} AS bin, count(*)
@@ -109,18 +166,36 @@ async def save(
     now: int,
     shortcut: Shortcut = NO_SHORTCUT,
 ) -> Saved:
-    """All or none of the transitions must close an attempt, and no task may repeat."""
+    """All or none of the transitions must close an attempt, and no task may repeat.
+
+    A transition of a task in the history needs a transaction, which has locked it.
+    """
     closes_attempts = transitions[0].attempt is not None
     by_id = sorted(transitions, key=attrgetter("task.id"))  # Everyone locks tasks in this order.
     old = _columns([astuple(one.before or one.task) for one in by_id])
     new = _columns([astuple(one.task) for one in by_id])
     changed = tuple(name for name in TASK_TYPES if old[name] != new[name])
     new |= {f"old_{name}": column for name, column in old.items()}
+    new["stays"] = stays = [one.task.is_live for one in by_id]
     if closes_attempts:
         new |= _attempt_columns(transitions, by_id, id_maker.many(ids.ATTEMPT, now, len(by_id)))
-    statement = _statement(changed or ("updated_at",), closes_attempts, shortcut)
-    batch = Columns([new[name] for name in statement.batch])
-    rows = await sql.fetch(statement, batch, now=now, outbox_id=id_maker.one("", now))
+    elif finished_ids := [one.before.id for one in by_id if one.before and not one.before.is_live]:
+        await moves.take_back(sql, finished_ids)
+    while True:
+        needs = _Needs(
+            changed or ("updated_at",),
+            closes_attempts,
+            some_stay=any(stays),
+            some_leave=not all(stays),
+            has_earlier_attempts=max(new["attempt_count"]) > closes_attempts,
+            has_labels=any(new["labels"]),
+            part=NO_PART if all(stays) else sql.hints.part,
+        )
+        statement = _statement(needs, shortcut)
+        batch = Columns([new[name] for name in statement.batch])
+        rows = await sql.fetch(statement, batch, now=now, outbox_id=id_maker.one("", now))
+        if rows or not await moves.has_part_changed(sql, needs.part):
+            break
     if not shortcut.released:
         return Saved({row[0] for row in rows}, {})
     saved = Saved(set(), {})
@@ -144,11 +219,14 @@ def _attempt_columns(
     rows = []
     for one in by_id:
         assert one.attempt
-        task, result = one.task, one.attempt.result
+        result = one.attempt.result
         headers = orjson.dumps(result.response_headers).decode() if result.response_headers else None
-        follows_a_manual_retry = task.retried_after == task.attempt_count - 1
-        retried_at = task.retried_at if follows_a_manual_retry else None
-        rows.append((id_of_task[task.id], result.response_body, headers, retried_at))
-    return {
-        f"attempt_{name}": column for name, column in zip(_ATTEMPT_OWN, zip(*rows, strict=True), strict=True)
-    }
+        digest = None if result.outcome == "success" else _digest(result.response_body)
+        rows.append((id_of_task[one.task.id], result.response_body, headers, digest))
+    return dict(zip(LAST_ATTEMPT_TYPES, zip(*rows, strict=True), strict=True))
+
+
+def _digest(body: str | None) -> int | None:
+    if body is None or len(body) < _SHORTEST_SHARED_BODY:
+        return None
+    return int.from_bytes(hashlib.sha256(body.encode()).digest()[:8], signed=True)

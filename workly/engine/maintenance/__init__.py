@@ -4,5 +4,7 @@ leader     decides which dispatcher that is
 expiry     fails tasks that are past their expiry
 purge      erases the tasks of deleted queues
 retention  erases finished tasks and groups that are old
-cleanup    folds counts into the rollups, and drops gates and charts that are out of date
+parts      seals and empties the parts of the history, for retention. `periods` says when tasks are old
+format_1   moves the finished tasks of the first release into those parts
+cleanup    folds counts into the rollups, and drops starts, gates and charts that are out of date
 """

@@ -1,15 +1,17 @@
-"""Keeping the small tables small: counts, gates and charts."""
+"""Keeping the small tables small: counts, starts, gates and charts."""
 
 from dataclasses import dataclass
 from functools import partial
 
 from workly.domain.clock import Clock
+from workly.domain.timings import POLL_SECONDS
 from workly.engine.transaction import Transaction, Transactions
-from workly.store import lanes, rollups
+from workly.store import lanes, rollups, starts
 from workly.store.sql import Database
 
 FOLDED_AT_ONCE = 20_000
 _GATES_AT_ONCE = 1000
+_MOST_ATTEMPTS_MS = 250  # Most attempts are recorded by then, so their rows are looked at once.
 _REST_SECONDS, _PRUNE_EVERY_SECONDS = 2.0, 300.0
 
 
@@ -25,6 +27,10 @@ class Cleanup:
         folded = await self.db.transact(partial(rollups.fold_in, limit=FOLDED_AT_ONCE))
         return 0 if folded == FOLDED_AT_ONCE else _REST_SECONDS
 
+    async def trim_starts(self) -> float:
+        await starts.trim(self.db, self.clock.now_ms() - _MOST_ATTEMPTS_MS)
+        return POLL_SECONDS
+
     async def forget_gates(self) -> float:
         async def forget(transaction: Transaction) -> int:
             forgotten = await lanes.forget_gates(transaction.sql, transaction.now, _GATES_AT_ONCE)
@@ -38,4 +44,5 @@ class Cleanup:
 
     async def prune_charts(self) -> float:
         await rollups.prune(self.db.slow, self.clock.now_ms())
+        await lanes.forget_floors(self.db.slow)
         return _PRUNE_EVERY_SECONDS

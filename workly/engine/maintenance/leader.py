@@ -9,7 +9,8 @@ from workly.engine.runtime.loop import Step
 from workly.store import installation
 from workly.store.sql import Sql
 
-_LOCK = "housekeeping"  # Servers of every version must agree on this name.
+# Servers that can work side by side must agree on this name. The first release, which cannot, has another.
+_LOCK = "maintenance"
 
 
 class Leadership:

@@ -29,7 +29,8 @@ class Callbacks(Reaction):
     on_change = True
 
     async def before_write(self, transaction: Transaction, transitions: Sequence[Transition]) -> None:
-        ended = [one.task for one in transitions if one.is_ending and one.task.queue_id in transaction.queues]
+        ended = [one.task for one in transitions if one.is_ending and one.task.has_callback]
+        ended = [task for task in ended if task.queue_id in transaction.queues]
         callbacks = await _callbacks_of(transaction.sql, ended)
         if not callbacks:
             return
@@ -38,6 +39,11 @@ class Callbacks(Reaction):
         for task, callback in callbacks:
             report = _report(task, transaction.queues[task.queue_id])
             new.append(callback_task(transaction, queues[CALLBACKS], callback, report))
+            new[-1].task.labels = task.labels
+            if task.callback_task_id:  # Erasing the task must find them all.
+                task.earlier_callback_ids = (
+                    f"{task.earlier_callback_ids or ''} {task.callback_task_id}".lstrip()
+                )
             task.callback_task_id = new[-1].task.id
         await transaction.create(new)
 

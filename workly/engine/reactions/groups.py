@@ -59,7 +59,7 @@ async def close(transaction: Transaction, group_id: str) -> Group:
 
 async def _save(transaction: Transaction, locked: Collection[Group]) -> None:
     await _call_back(transaction, [group for group in locked if group.finish_if_done(transaction.now)])
-    await groups.save(transaction.sql, locked)
+    await groups.save(transaction.sql, locked, transaction.now)
 
 
 async def _call_back(transaction: Transaction, finished: list[Group]) -> None:

@@ -41,7 +41,8 @@ class OrderedLanes(Reaction):
             await transaction.lock((LANE, key) for key in keys)
             last = await lanes.last_positions(transaction.sql, keys)
             for task in joining:
-                last[task.lane_key] += 1
+                # A lane that was empty goes on from the time, and so above the dead entries in its index.
+                last[task.lane_key] = max(last[task.lane_key] + 1, transaction.now)
                 task.position, task.behind = last[task.lane_key], True
 
     async def after_write(self, transaction: Transaction, transitions: Sequence[Transition]) -> None:

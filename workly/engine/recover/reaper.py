@@ -33,7 +33,7 @@ class Reaper:
         # Our own leases lapse too if this process stalls, but their attempts are still ours to finish.
         lapsed = set(found) - self.leases.sending - self.leases.recording
         if lapsed:
-            read = await tasks.by_id(self.sql, set(map(task_id_of, lapsed)))
+            read = await tasks.live_by_id(self.sql, set(map(task_id_of, lapsed)))
             queues = await self.queue_cache.read({lane_key_of(lease)[0] for lease in lapsed})
             now = self.clock.now_ms()
             for lease in lapsed:

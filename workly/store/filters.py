@@ -1,0 +1,98 @@
+"""What a list or a bulk call asks of tasks, as conditions in SQL."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from workly.domain.queues import Kind
+from workly.domain.tasks import FINISHED_STATES, RunState, Task
+from workly.store import labels
+from workly.store.places import LIVE, Place
+
+_CONDITIONS = {
+    "lane": "lane = :lane AND lane <> ''",
+    "group_id": "group_id = :group_id",
+    "idempotency_key": "idempotency_key = :idempotency_key",
+    "last_status": "last_status = :last_status",
+    "last_error": "last_error = :last_error AND substr(last_error, 1, 200) = substr(:last_error, 1, 200)",
+    "created_after": "created_at >= :created_after",
+    "created_before": "created_at < :created_before",
+    "unexpired_at": "(expires_at IS NULL OR expires_at >= :unexpired_at)",
+    # It was neither made, nor ended, nor replayed after this time, and had no attempt in flight at it.
+    "as_of": """created_at <= :as_of AND COALESCE(finished_at, 0) <= :as_of
+                AND COALESCE(retried_at, 0) <= :as_of
+                AND (attempt_started_at <= :as_of AND last_attempt_at > :as_of) IS NOT TRUE""",
+}
+
+
+@dataclass(frozen=True)
+class Filter:
+    kind: Kind = "queue"
+    queue_id: int | None = None
+    state: RunState | None = None
+    lane: str | None = None
+    group_id: str | None = None
+    idempotency_key: str | None = None
+    last_status: int | None = None
+    last_error: str | None = None
+    created_after: int | None = None
+    created_before: int | None = None
+    unexpired_at: int | None = None
+    as_of: int | None = None
+    labels: Mapping[str, str] | None = None
+
+    @property
+    def label_values(self) -> dict[str, str]:
+        pairs = (self.labels or {}).items()
+        return {f"label_{number}": f"{key}:{value}" for number, (key, value) in enumerate(pairs)}
+
+    @property
+    def values(self) -> dict[str, Any]:
+        plain = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "labels"}
+        return plain | self.label_values
+
+    def states_in(self, place: Place) -> list[RunState]:
+        """The stored states that a match can have there."""
+        wanted = "pending" if self.state == "running" else self.state
+        possible: list[RunState] = ["pending", "cancelled"] if place == LIVE else FINISHED_STATES[self.kind]
+        if self.last_error is not None or (self.last_status and self.last_status // 100 != 2):
+            possible = [state for state in possible if state != "succeeded"]
+        return [state for state in possible if wanted in (None, state)]
+
+    def conditions(self, place: Place) -> list[str]:
+        """All but the queue and the stored state, which choose the index."""
+        chosen = [text for name, text in _CONDITIONS.items() if getattr(self, name) is not None]
+        if self.as_of is not None:
+            chosen += [
+                _held_then(place, name, column)
+                for name, column in (("last_status", "status"), ("last_error", "error"))
+                if getattr(self, name) is not None
+            ]
+        by_state = {"pending": ["token IS NULL"], "running": ["token IS NOT NULL"]}
+        return chosen + by_state.get(self.state or "", []) + list(map(labels.is_on_task, self.label_values))
+
+
+def _held_then(place: Place, name: str, column: str) -> str:
+    """With `as_of`, a filter on the last result must also have held for the result that was the last then."""
+    return f"""(COALESCE(last_attempt_at, 0) <= :as_of OR :{name} = (
+        SELECT {column} FROM {place.attempts} AS earlier
+        WHERE task_id = {place.tasks}.id AND earlier.finished_at <= :as_of ORDER BY number DESC LIMIT 1))"""
+
+
+@dataclass(frozen=True)
+class Order:
+    by: Literal["created_at", "run_at", "last_attempt_at", "attempt_count"] = "created_at"
+    descending: bool = True
+
+    def key_of(self, task: Task) -> int:
+        """What a cursor needs besides the id. A task that was never attempted counts as the oldest."""
+        return 0 if self.by == "created_at" else getattr(task, self.by) or 0
+
+    @property
+    def key(self) -> str:
+        """The same in SQL."""
+        return {"created_at": "0", "last_attempt_at": "COALESCE(last_attempt_at, 0)"}.get(self.by, self.by)
+
+    @property
+    def direction(self) -> str:
+        return "DESC" if self.descending else "ASC"

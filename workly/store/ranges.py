@@ -1,0 +1,197 @@
+"""Reading a page of a list from the ranges of indexes that have its order, however long the history is.
+
+An index has the order of a list only within one place, queue and state. So a page is merged from the first
+few *marks* of each such range. A mark is a text that sorts as its row does, and ends in the task's id.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from workly.domain.tasks import RunState
+from workly.store import labels
+from workly.store.filters import Filter, Order
+from workly.store.hints import BOTTOM
+from workly.store.places import LIVE, Place
+from workly.store.planner import as_filter, leading, unindexed_number, unindexed_text
+from workly.store.starts import RUNNING
+
+# Adding this gives every sort key the same number of digits.
+_KEY_OFFSET = 2 * 10**15
+ID_IN_MARK = f"substr(value, {len(str(_KEY_OFFSET)) + 1})"
+_LIVE_QUEUES = "FROM queues WHERE kind = :kind AND deleted_at IS NULL"
+_KEY_HOLDERS = """SELECT task_id FROM idempotency_keys WHERE idempotency_key = :idempotency_key
+                  UNION ALL SELECT id FROM format_1_tasks WHERE idempotency_key = :idempotency_key"""
+_USUAL = "pending", "succeeded"
+# The filters that have an index of their own in the history: its first column, and the value to find there.
+_INDEXED = {
+    "lane": ("lane", ":lane::text"),
+    "last_error": ("substr(last_error, 1, 200)", "substr(:last_error, 1, 200)"),
+    "last_status": ("last_status", ":last_status::integer"),
+}
+
+
+def first_of_each(marks: str, is_one_queue: bool, states: Sequence[str], direction: str) -> str:
+    """Select as `value` the first of `marks`, which is a query on one `of_queue` and one `of_state`."""
+    each_state = " UNION ALL ".join(f"SELECT '{state}'::text AS of_state" for state in states)
+    queues = (
+        "SELECT :queue_id::bigint AS of_queue" if is_one_queue else f"SELECT id AS of_queue {_LIVE_QUEUES}"
+    )
+    # The LIMIT keeps the planner from choosing by a state's statistics, which are often out of date.
+    pairs = f"SELECT * FROM ({queues}) AS some_queues CROSS JOIN ({each_state}) AS states LIMIT {2**31}"
+    if not is_one_queue:
+        # A page can only hold rows of the ranges whose own first row would be on it.
+        heads = f"SELECT *, ({marks} LIMIT 1) AS head FROM ({pairs}) AS every_pair LIMIT {2**31}"
+        pairs = (
+            f"SELECT * FROM ({heads}) AS heads WHERE head IS NOT NULL ORDER BY head {direction} LIMIT :limit"
+        )
+    page = f"SELECT array_agg(mark) FROM ({marks} LIMIT :limit) AS page"
+    return f"SELECT value FROM ({pairs}) AS pairs CROSS JOIN unnest(({page})) AS value"
+
+
+def _first(marks: str) -> str:
+    return f"SELECT mark AS value FROM ({marks} LIMIT :limit) AS page"
+
+
+def in_its_queue(which: Filter, column: str = "queue_id") -> str:
+    if which.queue_id is None:
+        return as_filter(f"{column} IN (SELECT id {_LIVE_QUEUES})")
+    return f"{column} = :queue_id"
+
+
+def in_queue_and_state(which: Filter, place: Place, *, is_indexed: bool) -> list[str]:
+    state = "state" if is_indexed else unindexed_text("state")
+    states = ", ".join(f"'{state}'" for state in which.states_in(place))
+    return [
+        in_its_queue(which, "queue_id" if is_indexed else unindexed_number("queue_id")),
+        f"{state} IN ({states})",
+    ]
+
+
+def few_ids(which: Filter, place: Place, *, by_label: bool) -> str | None:
+    """A condition that leaves few tasks, so that it is best to read them all."""
+    if which.idempotency_key is not None:
+        return f"id = ANY(ARRAY({_KEY_HOLDERS}))"
+    if place == LIVE and which.state in ("running", "cancelled"):
+        return RUNNING
+    if by_label:
+        ids = " UNION ALL ".join(
+            f"SELECT {labels.task_id(state)} {labelled(place, state)}" for state in label_states(which, place)
+        )
+        return f"id = ANY(ARRAY({ids}))"
+    return None
+
+
+def label_states(which: Filter, place: Place) -> Sequence[str]:
+    states = which.states_in(place)
+    return [labels.STATE_WHILE_LIVE] if states and place == LIVE else states
+
+
+def labelled(place: Place, state: str) -> str:
+    stem = labels.stem(state)
+    return f"FROM {place.labels} WHERE entry > {stem} || :lowest::text AND entry < {stem} || :highest::text"
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """The ranges of one list in one place. In the order of creation, the cursor is `lowest` or `highest`."""
+
+    place: Place
+    which: Filter
+    order: Order
+    after: tuple[int, str] | None
+    by_label: bool  # Whether to go by the index entries of the parameter `label`.
+
+    def queries(self) -> list[str]:
+        """Each selects marks as `value`."""
+        which, place, is_by_id = self.which, self.place, self.order.by == "created_at"
+        if not (states := which.states_in(place)):
+            return []
+        as_filters = in_queue_and_state(which, place, is_indexed=False)
+        if few := few_ids(which, place, by_label=self.by_label and not is_by_id):
+            return [_first(self._all_sorted([few, *as_filters]))]
+        if self.by_label:
+            return [_first(self._by_label(state)) for state in label_states(which, place)]
+        if which.group_id is not None:
+            if not is_by_id:
+                return [_first(self._all_sorted(as_filters))]
+            return [_first(self._by_id(("group_id", ":group_id::text"), as_filters))]
+        is_filtered = any(getattr(which, name) is not None for name in ("queue_id", "state", *_INDEXED))
+        if is_by_id and not is_filtered:
+            return [_first(self._by_id(None, as_filters))]
+        # In both places, some indexes treat the usual state apart from the others.
+        usual, others = ([state for state in states if (state in _USUAL) == it] for it in (True, False))
+        return [
+            first_of_each(marks, which.queue_id is not None, some, self.order.direction)
+            for some in (usual, others)
+            if some
+            for marks in self._of_one_queue_and_state(some)
+        ]
+
+    def _of_one_queue_and_state(self, states: list[RunState]) -> list[str]:
+        by, is_usual = self.order.by, states[0] in _USUAL
+        where = ["queue_id = of_queue", "state = of_state"]
+        if self.place != LIVE and not is_usual:
+            where.append("state <> 'succeeded'")
+        if by == "created_at":
+            for name, first_column in _INDEXED.items() if self.place != LIVE else ():
+                if getattr(self.which, name) is not None and not (is_usual and name == "last_status"):
+                    return [self._by_id(first_column, where)]
+            return [self._by_id(("queue_id", "of_queue"), where[1:])]
+        if self.place == LIVE:
+            return [self._by_key(self.order.key, [where[0], f"state = '{states[0]}'"])]
+        if by == "attempt_count" and is_usual:
+            retried = self._by_key(by, [*where, "attempt_count > 1"])
+            return [retried, *self._succeeded_at_once(where[1:])]
+        # The attempt that succeeded ended its task.
+        return [
+            self._by_key("finished_at" if by == "last_attempt_at" and is_usual else self.order.key, where)
+        ]
+
+    def _succeeded_at_once(self, where: list[str]) -> list[str]:
+        """These have no entry in the index on the count, and among them the order is that of their ids."""
+        where = [*where, "attempt_count <= 1"]
+        if self.after and self.after[0] == 1:
+            where.append(f"id {self._beyond} :id")
+        elif self.after and (self.after[0] < 1) == self.order.descending:
+            return []
+        return [self._by_id(("queue_id", "of_queue"), where)]
+
+    @property
+    def _beyond(self) -> str:
+        return "<" if self.order.descending else ">"
+
+    def _marks(self, where: list[str], sorted_by: list[str]) -> str:
+        conditions = " AND ".join([*where, *self.which.conditions(self.place)])
+        ordering = ", ".join(f"{term} {self.order.direction}" for term in sorted_by)
+        mark = f"({self.order.key} + {_KEY_OFFSET}) || id"
+        return f"SELECT {mark} AS mark FROM {self.place.tasks} WHERE {conditions} ORDER BY {ordering}"
+
+    def _by_id(self, first_column: tuple[str, str] | None, where: list[str]) -> str:
+        where = [*where, "id > :lowest", "id < :highest"]
+        if first_column is None:
+            return self._marks(where, ["id"])
+        return self._marks([leading(*first_column), *where], [first_column[0], "id"])
+
+    def _by_key(self, key: str, where: list[str]) -> str:
+        # A condition on the key is what lets the planner use its partial index.
+        cursor = f"{key} {self._beyond}= :key::bigint AND ({key}, id) {self._beyond} (:key::bigint, :id)"
+        where = [*where, cursor if self.after else f"{key} > {BOTTOM}"]
+        if self.which.created_after is not None or self.which.created_before is not None:
+            where += ["id > :lowest", "id < :highest"]
+        return self._marks(where, [key, "id"])
+
+    def _all_sorted(self, where: list[str]) -> str:
+        key, id = unindexed_number(self.order.key), unindexed_text("id")
+        cursor = [f"({key}, {id}) {self._beyond} (:key::bigint, :id)"] if self.after else []
+        return self._marks([*where, *cursor], [key, id])
+
+    def _by_label(self, state: str) -> str:
+        which, id = self.which, labels.task_id(state)
+        where, conditions = [in_its_queue(which)], which.conditions(self.place)
+        if len(conditions) > 1:  # One is the label that we go by.
+            task = (
+                f"SELECT 1 FROM {self.place.tasks} WHERE id = {id} AND {as_filter(' AND '.join(conditions))}"
+            )
+            where.append(f"({task} LIMIT 1) IS NOT NULL")
+        return f"""SELECT {_KEY_OFFSET} || {id} AS mark {labelled(self.place, state)}
+                   AND {" AND ".join(where)} ORDER BY entry {self.order.direction}"""

@@ -1,0 +1,50 @@
+"""Which tasks have an attempt in flight. Each Start writes one row, with the ids of all its tasks.
+
+Closing an attempt leaves that row alone, and the leader trims it later. So a reader must test the token too.
+"""
+
+from workly.store.planner import among
+from workly.store.sql import Sql, Statement
+
+_LISTED = (
+    "SELECT value FROM starts CROSS JOIN unnest(task_ids) AS value WHERE starts.started_at >= :starts_floor"
+)
+RUNNING = f"{among('id', _LISTED)} AND token IS NOT NULL"
+_TRIMMED_AT_ONCE = 1000
+_SAME_ROW = "starts.started_at = of_time AND starts.first_id = of_id AND starts.token = of_token"
+_TRIM = Statement(
+    steps={
+        "page": """
+            SELECT ctid AS row_id, started_at AS of_time, first_id AS of_id, token AS of_token,
+                cardinality(task_ids) AS listed, (
+                SELECT array_agg(value) FROM unnest(task_ids) AS value
+                WHERE (SELECT token FROM live_tasks WHERE id = value ORDER BY revision DESC LIMIT 1)
+                    = starts.token
+            ) AS still_open
+            FROM starts WHERE started_at >= :after AND started_at < :before
+            ORDER BY started_at LIMIT :limit""",
+        "shortened": f"""
+            UPDATE starts SET task_ids = still_open FROM page
+            WHERE {_SAME_ROW} AND cardinality(still_open) BETWEEN 1 AND listed - 1""",
+        "closed": "DELETE FROM starts WHERE "
+        + among("ctid", "SELECT row_id FROM page WHERE COALESCE(cardinality(still_open), 0) = 0"),
+    },
+    final="SELECT max(of_time), count(*) FROM page",
+)
+
+
+def noting(rows: str) -> str:
+    """A step that notes the tasks in `rows`."""
+    return f"""INSERT INTO starts SELECT :now::bigint, min(id), token, array_agg(id) FROM {rows}
+               WHERE TRUE GROUP BY token ON CONFLICT DO NOTHING"""
+
+
+async def trim(sql: Sql, before: int) -> None:
+    """Take the tasks whose attempts are closed out of the rows that were written before this time."""
+    after = sql.hints.floors["starts_floor"]
+    query = "SELECT 1 FROM starts WHERE started_at >= :after AND started_at < :before LIMIT 1"
+    while await sql.fetch(query, after=after, before=before):
+        [(last, count)] = await sql.fetch(_TRIM, after=after, before=before, limit=_TRIMMED_AT_ONCE)
+        if count < _TRIMMED_AT_ONCE:
+            break
+        after = max(last, after + 1)
