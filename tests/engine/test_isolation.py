@@ -65,7 +65,7 @@ async def put_schedule(world, name, **fields):
 
 async def schedules_with_runs(world):
     return await world.column(
-        "SELECT name FROM queues WHERE id IN (SELECT queue_id FROM live_tasks) ORDER BY name"
+        "SELECT name FROM queues WHERE id IN (SELECT queue_id FROM history) ORDER BY name"
     )
 
 
@@ -222,7 +222,7 @@ async def test_a_callback_that_cannot_be_read_does_not_keep_its_task_from_ending
     group_id = await world.open_group()
     task_id = await world.enqueue(on_complete={"url": world.receiver.url}, group_id=group_id)
     await world.api.call(groups.close_group, ADMIN, group_id)
-    for table in ("requests", "task_groups"):
+    for table in ("live_tasks", "task_groups"):
         await world.db.fetch(f"UPDATE {table} SET on_complete = '[1'")
     await world.drain()
     assert (world.sent, await states(world, task_id)) == ([task_id], ["succeeded"])

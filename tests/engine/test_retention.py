@@ -27,8 +27,7 @@ async def test_retention_spares_what_is_live_or_recent_and_goes_on_past_one_batc
     await world.one.do("lead", "apply_retention")
     kept = [failed, flying, waiting, recent]
     assert await world.task_ids() == kept
-    assert await world.column("SELECT task_id FROM requests ORDER BY task_id") == kept
-    assert await world.column("SELECT task_id FROM attempts") == [failed]
+    assert await world.column("SELECT id FROM history WHERE attempt_id IS NOT NULL") == [failed]
 
 
 async def test_a_task_expires_though_it_is_paused_and_behind_another(world):

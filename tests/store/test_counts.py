@@ -74,7 +74,7 @@ async def test_ended_tasks_by_time_and_by_error(db):
 async def test_stats_are_exact_above_ten_thousand(db, due, scheduled):
     queue = await add_queue(db)
     await db.fetch(
-        """INSERT INTO tasks
+        """INSERT INTO live_tasks
                (id, queue_id, created_at, run_at, state, lane, priority, size, has_callback, behind)
            WITH RECURSIVE made (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM made WHERE n < :count)
            SELECT 'task_' || n, :id::bigint, 0, :now::bigint + n - :due, 'pending', 'a', 0, 0, FALSE, FALSE

@@ -17,6 +17,7 @@ FILTERS = {
     "idempotency_key": ("key 3", lambda task: task.idempotency_key == "key 3"),
     "last_status": (500, lambda task: task.last_status == 500),
     "last_error": ("it's 100%", lambda task: task.last_error == "it's 100%"),
+    "labels": ({"a": "1"}, lambda task: '"a":"1"' in (task.labels or "")),
     "created_after": (NOW + 3, lambda task: task.created_at >= NOW + 3),
     "created_before": (NOW + 7, lambda task: task.created_at < NOW + 7),
     "unexpired_at": (NOW, lambda task: task.expires_at is None or task.expires_at >= NOW),
@@ -25,8 +26,9 @@ FILTERS = {
 
 def random_task(pick, queue, number):
     state = pick(("pending", "pending", "succeeded", "failed", "cancelled"))
-    return task_of(
+    task = task_of(
         queue,
+        labels=pick((None, '{"a":"1"}', '{"a":"1","b":"é:\\"2"}', '{"a":"10","b":"é:\\"2"}')),
         created_at=NOW + pick(range(10)),
         run_at=pick((-5, NOW, NOW + 1, NOW + 2)),
         state=state,
@@ -41,6 +43,10 @@ def random_task(pick, queue, number):
         last_status=pick((None, 500)),
         last_error=pick((None, "it's 100%", "it's 1000")),
     )
+    if state == "succeeded":  # Its last attempt ended it, with a 2xx.
+        task.attempt_count, task.last_status, task.last_error = pick((1, 1, 2, 3)), pick((200, 204)), None
+        task.finished_at = task.last_attempt_at = pick((NOW, NOW + 1))
+    return task
 
 
 @pytest.fixture
@@ -94,6 +100,16 @@ async def test_every_pair_of_filters(db, stored):
         await check(db, some, Order(), 13, None, *names, **where)
 
 
+@pytest.mark.parametrize("common_from", [1, 1000])
+async def test_labels_and_statuses_in_every_order(db, stored, monkeypatch, common_from):
+    monkeypatch.setattr(listing, "_COMMON", common_from)
+    for (some, where), by in itertools.product(scopes(stored), SORTS):
+        both = [task for task in some if task.labels == '{"a":"1","b":"é:\\"2"}']
+        await check(db, both, Order(by), 4, None, labels={"a": "1", "b": 'é:"2'}, **where)
+        no_content = [task for task in some if task.last_status == 204]
+        await check(db, no_content, Order(by), 4, None, last_status=204, **where)
+
+
 async def test_pages_that_are_shorter_than_the_number_of_queues(db, stored):
     _, (every, _) = scopes(stored)
     for descending in (True, False):
@@ -119,7 +135,7 @@ async def test_a_bulk_action_locks_only_what_matched_when_it_began(db):
         task_of(queue, state="failed", finished_at=NOW),
     )
     which = Filter(queue_id=queue.id, state="pending", as_of=then)
-    assert await listing.lock_matching(db, [task.id for task in (matching, *others)], which) == [matching]
+    assert await listing.matching(db, [task.id for task in (matching, *others)], which) == [matching]
 
 
 async def test_attempts_come_latest_first_over_one_queue_or_all(db):

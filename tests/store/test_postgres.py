@@ -22,13 +22,14 @@ from tests.store.rows import (
     task_of,
 )
 from workly.domain import transitions
-from workly.domain.tasks import FullTask
-from workly.store import debounce, lanes, old, outbox, schema, tasks
+from workly.domain.tasks import FullTask, Request
+from workly.store import debounce, insertion, lanes, old, outbox, schema, tasks
 from workly.store.connection import open_database
+from workly.store.places import part
 
 pytestmark = on_postgres
 BATCH, BACKLOG = 20, 2000
-GROWING = ["tasks", "requests", "attempts", "open_attempts", "outbox"]
+GROWING = ["live_tasks", "live_attempts", "history", "history_1", "idempotency_keys", "outbox"]
 
 
 @pytest.fixture(params=["direct", "pooled"])
@@ -60,9 +61,17 @@ async def costs(db, work):
     return await db.transact(measure)
 
 
+async def replay(sql, task_ids):
+    await save(sql, [transitions.retry(task, NOW, NOW) for task in await tasks.by_id(sql, task_ids)])
+
+
 def assert_by_key(moved, *also):
     for (name, kind), (scans, rows_read, _) in moved.items():
-        if scans and name.startswith(tuple(GROWING)):
+        if (
+            scans
+            and name.startswith(("live_", "history", "idempotency_keys", "outbox"))
+            and "parts" not in name
+        ):
             assert kind == "i" and (name.endswith("_pkey") or name in also), f"{name} was scanned"
             assert rows_read <= 4 * BATCH, f"{rows_read} entries of {name} were read"
 
@@ -74,18 +83,18 @@ async def test_the_hot_statements_go_by_primary_key_as_tables_grow_and_start_tou
     async def one_batch():
         made = [task_of(queue, idempotency_key=task_of(queue).id, lane="a") for _ in range(BATCH)]
         inserted, moved = await costs(db, lambda sql: insert(sql, queue, made))
-        assert_by_key(moved, "tasks_by_key")
+        assert_by_key(moved)
 
         opened, moved = await costs(db, lambda sql: start(db, queue, made, sql))
         assert_by_key(moved)
-        assert moved["tasks", "r"][2] == len(opened) == BATCH, "not every update was heap-only"
+        assert moved["live_tasks", "r"][2] == len(opened) == BATCH, "not every update was heap-only"
 
         task_ids, outbox_ids = [task.id for task in made], inserted.outbox_ids.values()
         for work in (
             lambda sql: record(sql, opened),
             lambda sql: tasks.by_id(sql, task_ids, lock=True),
             lambda sql: tasks.try_lock(sql, task_ids),
-            lambda sql: save(sql, [transitions.retry(task, NOW, NOW) for task in made]),
+            lambda sql: replay(sql, task_ids),
             lambda sql: outbox.remove(sql, outbox_ids, {"": ""}),
         ):
             assert_by_key((await costs(db, work))[1])
@@ -109,14 +118,14 @@ async def test_keys_lanes_and_rebuilds_read_no_backlog(new_db):
     async def one_batch(head):
         keys = [(queue.id, head.idempotency_key)]
         for work, index in (
-            (lambda sql: tasks.by_idempotency_key(sql, keys), "tasks_by_key"),
-            (lambda sql: tasks.lock_debounced(sql, keys), "tasks_by_debounce_key"),
+            (lambda sql: tasks.by_idempotency_key(sql, keys), "idempotency_keys_pkey"),
+            (lambda sql: debounce.lock_matches(sql, [head]), "live_by_debounce_key"),
             (
                 lambda sql: debounce.replace(sql, [FullTask(head, REQUEST, queue)], new_id(), NOW),
-                "tasks_by_debounce_key",
+                "live_by_debounce_key",
             ),
-            (lambda sql: lanes.last_positions(sql, [head.lane_key]), "tasks_by_position"),
-            (lambda sql: tasks.pending_pages(sql, {queue.id: None}, 1), "tasks_by_due_time"),
+            (lambda sql: lanes.last_positions(sql, [head.lane_key]), "live_by_position"),
+            (lambda sql: tasks.pending_pages(sql, {queue.id: None}, 1), "live_by_due_time"),
         ):
             found, moved = await costs(db, work)
             assert found
@@ -124,7 +133,7 @@ async def test_keys_lanes_and_rebuilds_read_no_backlog(new_db):
         opened = await start(db, queue, [head])
         saved, moved = await costs(db, lambda sql: record(sql, opened, shortcut=lanes.RELEASING_THE_NEXT))
         assert saved == {head.id}
-        assert_by_key(moved, "tasks_by_position")
+        assert_by_key(moved, "live_by_position")
 
     for lane, backlog in (("a", 1), ("b", BACKLOG)):
         head = in_lane(lane, behind=False)
@@ -151,13 +160,16 @@ async def test_the_sweeps_read_no_backlog_that_came_after_the_statistics(new_db,
         lambda sql: old_task_ids(sql, queue.id, NOW + 1, BATCH),
         lambda sql: old.lock_tasks(sql, [task_of(queue).id], NOW + 1),
     ):
-        assert_by_key((await costs(db, sweep))[1], "tasks_by_expiry", "tasks_by_end")
+        assert_by_key(
+            (await costs(db, sweep))[1], "live_by_expiry", *(f"{part(n).tasks}_by_end" for n in range(11))
+        )
 
 
 async def test_large_payloads_are_compressed_by_the_cheaper_method(new_db):
-    await new_db.hot.fetch("INSERT INTO requests VALUES ('id', '', '', '', :body, '')", body=b"[1]" * 40_000)
+    queue, request = await add_queue(new_db), Request("POST", "", "", b"[1]" * 40_000, "json")
+    await insertion.insert(new_db.hot, [FullTask(task_of(queue), request, queue)], new_id(), NOW)
     assert [
-        method for (method,) in await new_db.fetch("SELECT pg_column_compression(body) FROM requests")
+        method for (method,) in await new_db.fetch("SELECT pg_column_compression(body) FROM live_tasks")
     ] == ["lz4"]
 
 

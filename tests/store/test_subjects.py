@@ -70,7 +70,7 @@ async def test_groups(db):
     a, b, c = Group("grp_a", NOW, "x", "k", "{}"), Group("grp_b", NOW, "y"), Group("grp_c", NOW, "x")
     assert [await groups.add(db, one) for one in (a, b, c, Group("grp_d", NOW, None, "k"))] == [1, 1, 1, 0]
     b.status, b.total, b.failed, b.callback_task_id, b.closed_at, b.finished_at = "failed", 2, 2, "t", 5, NOW
-    await groups.save(db, [b])
+    await groups.save(db, [b], NOW)
     assert await groups.by_id(db, [b.id, a.id], lock=True) == [a, b]
     assert (await groups.by_key(db, "k"), await groups.by_key(db, "other")) == (a, None)
     assert await groups.page(db, "", "", "", 2) == [c, b]

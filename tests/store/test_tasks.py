@@ -3,6 +3,7 @@
 from unittest.mock import ANY
 
 import pytest
+from msgspec.structs import replace
 
 from tests.store.rows import (
     NOW,
@@ -21,7 +22,8 @@ from workly.domain.gates import WHOLE_QUEUE, Gate
 from workly.domain.outcomes import LEASE_LAPSED, Result
 from workly.domain.shards import Shard
 from workly.domain.tasks import EndedAttempt, Entry, Request, StoredAttempt, Task
-from workly.store import attempts, lanes, old, outbox, places, queues, removal, tasks
+from workly.domain.transitions import Transition
+from workly.store import attempts, debounce, lanes, listing, old, outbox, places, queues, removal, tasks
 
 AWKWARD = 'o\'brien \\ "é😀" :now ?1 %s, batch'
 
@@ -38,12 +40,16 @@ async def q(db):
 async def test_every_field_comes_back_as_it_was_stored(db, q):
     values = {"text": AWKWARD, "bigint": 7, "boolean": True}
     task = Task(**{name: values[kind] for name, kind in places.TASK_TYPES.items()} | {"queue_id": q.id})
-    task.id, task.run_at = "task_1", -(2**50)
+    task.id, task.run_at, task.labels = "task_1", -(2**50), '{"a":"b"}'
     await store(db, q, task)
     assert await tasks.by_id(db, [task.id, "task_missing"]) == [task]
     assert await tasks.requests(db, [task.id]) == {task.id: REQUEST}
+    ended = replace(task, token=None)
+    await save(db, [Transition(task, ended)])
+    assert await db.fetch("SELECT id FROM history") and await tasks.by_id(db, [task.id]) == [ended]
+    assert await tasks.requests(db, [task.id]) == {task.id: REQUEST}
     replaced = Request("PUT", AWKWARD, "{}", b"", "text", "00-a", "{}")
-    await tasks.save_requests(db, {task.id: replaced})
+    await removal.scrub(db, {task.id: replaced})
     assert await tasks.requests(db, [task.id]) == {task.id: replaced}
 
 
@@ -137,8 +143,10 @@ async def test_record_moves_each_task_on_and_remembers_its_attempt(db, q):
 async def test_only_a_task_that_was_never_tried_or_replayed_can_be_debounced(db, q):
     others = {"attempt_count": 1}, {"replayed": True}, {"state": "cancelled", "finished_at": NOW}
     fresh, *_ = await store(db, q, *(task_of(q, debounce_key="k", **fields) for fields in ({}, *others)))
-    assert await tasks.lock_debounced(db, [(q.id, "k")]) == [fresh]
-    assert await tasks.lock_debounced(db, [(q.id + 1, "k")]) == []
+    assert await debounce.lock_matches(db, [fresh]) == [fresh]
+    assert (
+        await debounce.lock_matches(db, [replace(fresh, queue_id=q.id + 1), replace(fresh, lane="a")]) == []
+    )
 
 
 async def test_pending_tasks_are_paged_soonest_first_and_expired_ones_found(db, q):
@@ -175,8 +183,8 @@ async def test_old_tasks_are_erased_with_all_that_is_theirs(db, q):
     assert sorted(ids(await removal.some_tasks(db, q.id, 2))) == ids([aged, kept])
 
     await removal.erase_tasks(db, ids([aged, flying]), NOW)
-    left = {table: await db.fetch(f"SELECT task_id FROM {table}") for table in ("requests", "attempts")}
-    assert [[row[0] for row in rows] for rows in left.values()] == [[kept.id]] * 2
+    assert list(await tasks.requests(db, ids([aged, flying, kept]))) == [kept.id]
+    assert [one.task_id for one in await listing.attempts_page(db.slow, q.id, None, 9)] == [kept.id]
     assert not await tasks.in_flight(db)
 
 
