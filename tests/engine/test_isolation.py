@@ -113,7 +113,7 @@ async def test_a_locked_task_holds_up_no_other(world, locked, is_in_flight):
     if is_in_flight:
         await world.one.step("dispatch")
         await world.answer_all()
-    async with locked(f"tasks WHERE id = '{stuck}'"):
+    async with locked(f"live_tasks WHERE id = '{stuck}'"):
         await work_for(world, 3 * TICK_MS)
         assert await states(world, stuck, other) == ["running" if is_in_flight else "pending", "succeeded"]
     await world.drain()
@@ -145,7 +145,7 @@ async def test_expiry_and_purging_go_past_a_locked_row(world, locked):
     stuck, other = await world.enqueue(**soon), await world.enqueue(**soon)
     unpurged, _ = [await world.enqueue(name, delay_seconds=600) for name in ("deleted-1", "deleted-2")]
     await world.wait(TICK_MS)
-    async with locked(f"tasks WHERE id IN ('{stuck}', '{unpurged}')"):
+    async with locked(f"live_tasks WHERE id IN ('{stuck}', '{unpurged}')"):
         for name in ("deleted-1", "deleted-2"):
             await world.api.call(queues.delete_queue, name)
         await work_for(world, TICK_MS)

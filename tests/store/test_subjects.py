@@ -76,8 +76,8 @@ async def test_groups(db):
     assert await groups.page(db, "", "", "", 2) == [c, b]
     assert await groups.page(db, "failed", "", "", 9) == [b]
     assert await groups.page(db, "open", "x", c.id, 9) == [a]
-    assert await old.groups(db, old.Place(), 9, before=NOW) == []
-    assert await old.groups(db, old.Place(), 9, before=NOW + 1) == [old.Old(b.id, NOW, is_spared=False)]
+    assert await old.groups(db, old.Cursor(), 9, before=NOW) == []
+    assert await old.groups(db, old.Cursor(), 9, before=NOW + 1) == [old.Old(b.id, NOW, is_spared=False)]
     assert await removal.remove_groups(db, [b.id, "grp_none"]) == {b.id}
 
 

@@ -86,10 +86,10 @@ ATTEMPT = """
 LABEL = 'entry text COLLATE "C" NOT NULL, queue_id bigint NOT NULL'
 
 LIVE = f"""
--- Half of each page is left free, so that starting an attempt changes a row in place and touches no index.
+-- Over half of each page is left free, so that Start changes a row in place and touches no index.
 -- The revision is in the key, so that the newest version of a debounced task is found first.
 CREATE TABLE live_tasks ({TASK}, {NEW_IN_TASK}, {REQUEST}, PRIMARY KEY (id, revision))
-    WITH (fillfactor = 50, autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off);
+    WITH (fillfactor = 45, autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off);
 CREATE TABLE live_attempts ({ATTEMPT}, response_digest bigint, PRIMARY KEY (task_id, number))
     WITH (autovacuum_vacuum_scale_factor = 0.05);
 CREATE TABLE live_labels ({LABEL}, PRIMARY KEY (entry)) WITH (autovacuum_vacuum_scale_factor = 0.05);
