@@ -65,7 +65,8 @@ async def put_schedule(world, name, **fields):
 
 async def schedules_with_runs(world):
     return await world.column(
-        "SELECT name FROM queues WHERE id IN (SELECT queue_id FROM history) ORDER BY name"
+        """SELECT name FROM queues WHERE id IN (SELECT queue_id FROM live_tasks
+           UNION SELECT queue_id FROM history) ORDER BY name"""
     )
 
 

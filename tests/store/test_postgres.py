@@ -32,15 +32,20 @@ BATCH, BACKLOG = 20, 2000
 GROWING = ["live_tasks", "live_attempts", "history", "history_1", "idempotency_keys", "outbox"]
 
 
-@pytest.fixture(params=["direct", "pooled"])
+@pytest.fixture(params=["direct", "pooled", "drained"])
 async def new_db(request, dialect, postgres, database_url, run):
-    """Never analysed, so the planner takes its tables for nearly empty."""
+    """The planner takes its tables for empty: they were never analysed, or analysed when they were."""
     if request.param == "pooled":
         database_url = run(PgBouncer(postgres)).url_for(database_url)
     async with contextlib.aclosing(open_database(database_url)) as db:
         await schema.migrate(db)
         for table in GROWING:
             await db.fetch(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
+        if request.param == "drained":
+            queue = await add_queue(db, "drained")
+            await insert(db, queue, [task_of(queue) for _ in range(200)])
+            await db.fetch("DELETE FROM live_tasks")
+            await db.fetch("VACUUM ANALYZE")
         yield db
 
 

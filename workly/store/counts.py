@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from workly.domain.tasks import LaneKey
 from workly.store import floors
-from workly.store.planner import UNFINISHED, unindexed_number
+from workly.store.planner import ANY_ID, UNFINISHED, unindexed_number
 from workly.store.sql import Sql, Statement
 from workly.store.starts import RUNNING
 
@@ -87,7 +87,9 @@ _ENDED = f"FROM history {_ENDED_SINCE}"
 
 async def ended_since(sql: Sql, queue_id: int, state: str, since: int) -> int:
     """A task that was cancelled in flight has ended, and is still live."""
-    query = f"SELECT (SELECT count(*) {_ENDED}) + (SELECT count(*) FROM live_tasks {_ENDED_SINCE})"
+    query = (
+        f"SELECT (SELECT count(*) {_ENDED}) + (SELECT count(*) FROM live_tasks {_ENDED_SINCE} AND {ANY_ID})"
+    )
     return int((await sql.fetch(query, queue_id=queue_id, state=state, since=since))[0][0])
 
 

@@ -14,7 +14,7 @@ from workly.store import labels
 from workly.store.hints import BOTTOM
 from workly.store.outbox import announcing
 from workly.store.places import LIVE, REQUEST_TYPES, TASK, TASK_TYPES
-from workly.store.planner import UNFINISHED, as_filter, joining_first
+from workly.store.planner import UNFINISHED, as_filter, joining_first, looked_up
 from workly.store.queues import IS_AT_ITS_VERSION, LOCK_BY_STAMPS
 from workly.store.sql import Sql, Statement, assignments
 from workly.store.tasks import FOUND_TASK, as_tasks
@@ -29,7 +29,7 @@ _LOCK = Statement(
     f"SELECT {FOUND_TASK} FROM batch {joining_first('live_tasks', _BY_KEY, 'FOR NO KEY UPDATE')}",
     batch={name: TASK_TYPES[name] for name in _KEY} | {"lowest": "bigint"},
 )
-_THE_MATCH = "id = match_id AND revision >= match_revision"
+_THE_MATCH = f"{looked_up('id', 'match_id')} AND revision >= match_revision"
 # The lock of a key only keeps two from creating its task, so the task's own lock is enough to replace it.
 _REPLACE = Statement(
     batch={name: TASK_TYPES[name] for name in DEBOUNCED_FIELDS}

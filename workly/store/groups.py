@@ -10,7 +10,7 @@ from collections.abc import Collection
 from msgspec.structs import astuple
 
 from workly.domain.groups import Group
-from workly.store.planner import among, as_filter
+from workly.store.planner import among, as_filter, looked_up
 from workly.store.shapes import column_types
 from workly.store.sql import Sql, Statement, assignments, columns, try_lock_rows
 
@@ -41,7 +41,7 @@ _SAVE = Statement(
     steps={
         "rewritten": f"""
             UPDATE task_groups SET {assignments(_CHANGING, "batch")} FROM batch
-            WHERE task_groups.id = batch.id
+            WHERE {looked_up("task_groups.id", "batch.id")}
                 AND (task_groups.total < {LARGE} OR batch.total < {LARGE}
                     OR task_groups.status <> batch.status)
             RETURNING task_groups.id AS id""",

@@ -80,7 +80,7 @@ async def count_tasks(sql: Sql, which: Filter) -> int:
             few = ranges.few_ids(which, place, by_label=bool(which.labels))
             where = ranges.in_queue_and_state(which, place, is_indexed=not (few or which.group_id))
             where += [*which.conditions(place), *([few] if few else [])]
-            if not few and (which.created_after is not None or which.created_before is not None):
+            if not few:
                 where += ["id > :lowest", "id < :highest"]
             counts.append(f"(SELECT count(*) FROM {place.tasks} WHERE {' AND '.join(where)})")
     return int((await sql.fetch(f"SELECT {' + '.join(counts)}", **values))[0][0])

@@ -6,6 +6,9 @@ off the plans that scan. `tests/store/test_postgres.py` checks what the hot stat
 behind a pooler.
 """
 
+# Indexes that hold `id` in a later column are partial, and so closed to a query that goes by id alone.
+# To open `live_by_state`, a query needs conditions on both `queue_id` and `id`.
+ANY_ID = "id > ''"
 # Two partial indexes serve `state = 'pending'`, and look empty until the planner hears of a backlog. This
 # means the same, and keeps a query that goes by something else away from them.
 UNFINISHED = "finished_at IS NULL"
@@ -43,3 +46,11 @@ def joining_first(table: str, where: str, locking: str = "") -> str:
 def leading(column: str, value: str) -> str:
     """An equality that ORDER BY still counts, so only an index which begins with `column` has that order."""
     return f"{column} = ANY(ARRAY[{value}])"
+
+
+def looked_up(column: str, value: str) -> str:
+    """A join that can only be a lookup in the index on `column`.
+
+    With `=`, a table that was empty at the last ANALYZE is scanned instead, and `live_tasks` often was.
+    """
+    return leading(column, value)

@@ -12,7 +12,7 @@ from workly.store import labels
 from workly.store.filters import Filter, Order
 from workly.store.hints import BOTTOM
 from workly.store.places import LIVE, Place
-from workly.store.planner import as_filter, leading, unindexed_number, unindexed_text
+from workly.store.planner import ANY_ID, as_filter, leading, unindexed_number, unindexed_text
 from workly.store.starts import RUNNING
 
 # Adding this gives every sort key the same number of digits.
@@ -138,7 +138,8 @@ class Ranges:
                     return [self._by_id(first_column, where)]
             return [self._by_id(("queue_id", "of_queue"), where[1:])]
         if self.place == LIVE:
-            return [self._by_key(self.order.key, [where[0], f"state = '{states[0]}'"])]
+            in_state = [where[0], f"state = '{states[0]}'", *([] if is_usual else [ANY_ID])]
+            return [self._by_key(self.order.key, in_state)]
         if by == "attempt_count" and is_usual:
             retried = self._by_key(by, [*where, "attempt_count > 1"])
             return [retried, *self._succeeded_at_once(where[1:])]

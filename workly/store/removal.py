@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 from workly.domain.tasks import Request, Task
 from workly.store import keys, labels
 from workly.store.places import HISTORY, LIVE, REQUEST_TYPES, RESPONSE_TYPES, TASK
-from workly.store.planner import among
+from workly.store.planner import ANY_ID, among, looked_up
 from workly.store.sql import Sql, Statement, assignments
 from workly.store.tasks import as_tasks
 
@@ -44,7 +44,7 @@ _SCRUB = Statement(
         "keyed": keys.taking("unmoved", "TRUE"),
     },
     final=f"""UPDATE history SET {assignments([*REQUEST_TYPES, "size"], "batch")}, labels = NULL,
-              {_NO_RESPONSE} FROM batch WHERE id = of_id""",
+              {_NO_RESPONSE} FROM batch WHERE {looked_up("id", "of_id")}""",
 )
 _REMOVE_QUEUE = Statement(
     "DELETE FROM queues WHERE id = :id",
@@ -82,7 +82,7 @@ async def some_tasks(sql: Sql, queue_id: int, limit: int) -> list[Task]:
     """
     pages = " UNION ALL ".join(
         f"""SELECT * FROM (
-                SELECT {TASK} FROM {table} WHERE queue_id = :id ORDER BY state, id LIMIT :limit
+                SELECT {TASK} FROM {table} WHERE queue_id = :id AND {ANY_ID} ORDER BY state, id LIMIT :limit
             ) AS page"""
         for table in (HISTORY.tasks, LIVE.tasks)
     )

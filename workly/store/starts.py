@@ -11,21 +11,18 @@ _LISTED = (
 )
 RUNNING = f"{among('id', _LISTED)} AND token IS NOT NULL"
 _TRIMMED_AT_ONCE = 1000
-_SAME_ROW = "starts.started_at = of_time AND starts.first_id = of_id AND starts.token = of_token"
 _TRIM = Statement(
     steps={
-        "page": """
-            SELECT ctid AS row_id, started_at AS of_time, first_id AS of_id, token AS of_token,
-                cardinality(task_ids) AS listed, (
-                SELECT array_agg(value) FROM unnest(task_ids) AS value
-                WHERE (SELECT token FROM live_tasks WHERE id = value ORDER BY revision DESC LIMIT 1)
-                    = starts.token
+        "page": f"""
+            SELECT ctid AS row_id, started_at AS of_time, cardinality(task_ids) AS listed, (
+                SELECT array_agg(id) FROM live_tasks
+                WHERE {among("id", "SELECT value FROM unnest(task_ids) AS value")} AND token = starts.token
             ) AS still_open
             FROM starts WHERE started_at >= :after AND started_at < :before
             ORDER BY started_at LIMIT :limit""",
-        "shortened": f"""
+        "shortened": """
             UPDATE starts SET task_ids = still_open FROM page
-            WHERE {_SAME_ROW} AND cardinality(still_open) BETWEEN 1 AND listed - 1""",
+            WHERE starts.ctid = row_id AND cardinality(still_open) BETWEEN 1 AND listed - 1""",
         "closed": "DELETE FROM starts WHERE "
         + among("ctid", "SELECT row_id FROM page WHERE COALESCE(cardinality(still_open), 0) = 0"),
     },

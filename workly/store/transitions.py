@@ -33,7 +33,7 @@ from workly.store.places import (
     TASK_TYPES,
     part,
 )
-from workly.store.planner import as_filter
+from workly.store.planner import as_filter, looked_up
 from workly.store.sql import Columns, Row, Sql, Statement, assignments, columns
 from workly.store.tasks import ENTRY
 
@@ -126,7 +126,7 @@ def _statement(needs: _Needs, shortcut: Shortcut) -> Statement:
     needed = ["id", "queue_id", "state", *needs.changed, *shortcut.columns]
     own_types = {f"old_{name}": TASK_TYPES[name] for name in ("state", "token", *shortcut.columns)}
     # A task that someone else has ended, or taken over, since we read it is left alone.
-    condition = f"""live_tasks.id = batch.id AND {moves.is_current(needs.part)}
+    condition = f"""{looked_up("live_tasks.id", "batch.id")} AND {moves.is_current(needs.part)}
                     AND {as_filter(f"{_AS_WE_READ_IT} AND ({shortcut.condition})")}"""
     steps, is_mixed = dict(shortcut.earlier_steps), needs.some_stay and needs.some_leave
     if is_mixed:

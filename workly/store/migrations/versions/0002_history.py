@@ -136,9 +136,10 @@ CREATE TABLE erasures (task_id text COLLATE "C" PRIMARY KEY, action text NOT NUL
 CREATE TABLE history_parts (number integer PRIMARY KEY, opened_at bigint, is_current boolean NOT NULL)
 """
 
-# These are built after the unfinished tasks have been copied, which is quicker.
+# These are built after the unfinished tasks have been copied, which is quicker. A predicate that every row
+# meets keeps other queries away from its index: see `store/planner.py`.
 LIVE_INDEXES = """
-CREATE INDEX live_by_state ON live_tasks (queue_id, state, id);
+CREATE INDEX live_by_state ON live_tasks (queue_id, state, id) WHERE queue_id IS NOT NULL AND id IS NOT NULL;
 CREATE INDEX live_by_due_time ON live_tasks (queue_id, run_at, id) WHERE state = 'pending';
 CREATE INDEX live_by_group ON live_tasks (group_id, id) WHERE group_id IS NOT NULL;
 CREATE INDEX live_by_expiry ON live_tasks (expires_at, id)
@@ -153,7 +154,7 @@ CREATE INDEX transitions_by_time ON transitions (happened_at)
 
 # Format 1 has these too.
 HISTORY_INDEXES = """
-CREATE INDEX history{part}_by_state ON history{part} (queue_id, state, id);
+CREATE INDEX history{part}_by_state ON history{part} (queue_id, state, id) WHERE queue_id IS NOT NULL;
 CREATE INDEX history{part}_by_end ON history{part} (queue_id, state, finished_at)
     WHERE finished_at IS NOT NULL;
 CREATE INDEX history{part}_by_group ON history{part} (group_id, id) WHERE group_id IS NOT NULL;
