@@ -13,6 +13,7 @@ QUEUE, ENTRY, LEASE = make_queue(), Entry("a", 1, "x", 0, 1), "a token 1 x"
 CALLS = {
     "offer": lambda broker: broker.offer({QUEUE: [ENTRY]}),
     "withdraw": lambda broker: broker.withdraw([ENTRY]),
+    "demote": lambda broker: broker.demote([(1, 0, ENTRY.id, ENTRY.lane)]),
     "set_gates": lambda broker: broker.set_gates([Gate(1, "x", paused=True)]),
     "drop_queue": lambda broker: broker.drop_queues([1]),
     "claim": lambda broker: broker.claim(Demand(1, 1, 0), [LEASE], [LEASE], [LEASE]),

@@ -94,6 +94,11 @@ class Broker:
         if entries:
             await self._run("withdraw", LEASE_MS, lines(leases), encoding.withdrawals_text(entries))
 
+    async def demote(self, bundles: Sequence[tuple[int, int, str, str]]) -> None:
+        """Each bundle is a queue's id, a priority, task ids with commas between them, and a lane."""
+        if bundles:
+            await self._run("demote", lines([" ".join(map(str, bundle)) for bundle in bundles]))
+
     async def set_gates(self, gates: Iterable[Gate], leases: Collection[Lease] = ()) -> None:
         words = [word for gate in gates for word in (gate.queue_id, gate.lane, encoding.gate_text(gate))]
         await self._run("set_gates", LEASE_MS, lines(leases), *words)

@@ -210,7 +210,7 @@ class Engine:
         db, transactions, clock = self._db, self.transactions, self.clock
         cleanup = Cleanup(db, transactions, clock)
         chores = [
-            loop_of(Expiry(db, transactions, self.queue_cache, clock, self.problems).expire),
+            loop_of(Expiry(db, transactions, self.links, self.queue_cache, clock, self.problems).expire),
             loop_of(self.purge.purge_deleted_queues, is_long=True),
             loop_of(Retention(db, clock, self._settings.retention).apply_retention, is_long=True),
             loop_of(cleanup.fold_counts),

@@ -1,34 +1,54 @@
-"""Failing the tasks that are past their expiry."""
+"""Failing the tasks that are past their expiry.
 
+Failing a task takes far longer than moving its entry. So when many expire together, their entries are first
+put behind all others, or a fresh task would wait until the dispatcher had claimed and dropped each of them.
+"""
+
+import asyncio
 from functools import partial
 
 from workly.domain import transitions
 from workly.domain.clock import Clock
+from workly.domain.errors import Unavailable
 from workly.domain.queues import Queue
 from workly.domain.tasks import EXPIRED, Task
 from workly.domain.timings import POLL_SECONDS
 from workly.engine.locks import Lock, blocked_by
+from workly.engine.runtime.link import BrokerLink, BrokerLinks
 from workly.engine.runtime.problems import Problems
 from workly.engine.runtime.queue_cache import QueueCache
 from workly.engine.runtime.splitting import run_in_parts
 from workly.engine.transaction import Transaction, Transactions, locks_to_change
-from workly.store import tasks
+from workly.store import expiry, tasks
 from workly.store.sql import Sql
 
 _BATCH = 1000
+# One script demotes a page, and keeps Redis busy meanwhile.
+_PAGE = 4000
 
 
 class Expiry:
     def __init__(
-        self, sql: Sql, transactions: Transactions, queue_cache: QueueCache, clock: Clock, problems: Problems
+        self,
+        sql: Sql,
+        transactions: Transactions,
+        links: BrokerLinks,
+        queue_cache: QueueCache,
+        clock: Clock,
+        problems: Problems,
     ) -> None:
         self._sql, self._transactions, self._queue_cache = sql, transactions, queue_cache
-        self._clock, self._problems = clock, problems
+        self._links, self._clock, self._problems = links, clock, problems
         # The tasks that this sweep could not fail. They stay at the front, so the sweep reads past them.
         self._left_behind = 0
+        self._demoted_until = 0  # This sweep has demoted the tasks that expired before then.
 
     async def expire(self) -> float:
-        found = await tasks.expired(self._sql, self._clock.now_ms(), _BATCH, skipping=self._left_behind)
+        now = self._clock.now_ms()
+        found = await tasks.expired(self._sql, now, _BATCH, skipping=self._left_behind)
+        if len(found) == _BATCH:
+            await self._demote(max(self._demoted_until, found[0].expires_at or 0), now)
+            self._demoted_until = now
         if found:
             queues = await self._queue_cache.read({task.queue_id for task in found})
             for _, error in await run_in_parts(
@@ -37,8 +57,33 @@ class Expiry:
                 self._leave_behind(1, error)
         if len(found) == _BATCH:
             return 0
-        self._left_behind = 0
-        return POLL_SECONDS
+        self._left_behind = self._demoted_until = 0
+        return await self._seconds_to_rest(now)
+
+    async def _seconds_to_rest(self, swept_to: int) -> float:
+        """A few tasks can wait for the next poll. A whole batch is in the way as soon as it expires."""
+        next_poll = self._clock.now_ms() + round(POLL_SECONDS * 1000)
+        full_at = await expiry.nth_expiry(self._sql, _BATCH, swept_to, next_poll)
+        return POLL_SECONDS if full_at is None else max(0, full_at + 1 - self._clock.now_ms()) / 1000
+
+    async def _demote(self, since: int, until: int) -> None:
+        """Latest first, since claims move delayed entries to their lanes from the other end meanwhile."""
+        links = [link for link in self._links.all if link.is_up]
+
+        async def send(link: BrokerLink, page: expiry.Page) -> None:
+            try:
+                await link.broker.demote([bundle for bundle in page.bundles if link.shard.holds(bundle[0])])
+            except Unavailable:  # This only saves time, so the tasks are failed without it.
+                links.remove(link)
+
+        page = await expiry.expired_page(self._sql, since, (until, ""), _PAGE)
+        while page.size and links:
+            sending = asyncio.gather(*(send(link, page) for link in links))
+            try:
+                following = await expiry.expired_page(self._sql, since, page.end, _PAGE)  # While Redis works.
+            finally:
+                await sending
+            page = following
 
     async def _fail(self, queues: dict[int, Queue], found: list[Task]) -> None:
         async def fail(transaction: Transaction) -> list[Lock]:
