@@ -1,13 +1,22 @@
 """What a scenario is given: the options of the run, and fresh stacks to measure."""
 
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from loadtest.queues import drain_rate
 from loadtest.report import Report
 from tests.harness import Distant, Postgres, Redis, Server
+from tests.harness.released import FORMAT_1, unpack_release
+
+
+@contextmanager
+def first_release() -> Iterator[Path]:
+    """The executable of the release that wrote format 1."""
+    with TemporaryDirectory(prefix="workly-release-") as folder:
+        yield unpack_release(FORMAT_1, Path(folder))
 
 
 @dataclass

@@ -12,6 +12,7 @@ CONTENT_LENGTH = re.compile(rb"(?i)\r\ncontent-length: *(\d+)")
 NUMBER = re.compile(rb'"n": ?(\d+)')
 FILLER = "x" * 200
 HANG = math.inf
+BROKEN = b"HTTP/1.1 500 Internal Server Error\r\nContent-Length: 4\r\n\r\noops"
 
 
 async def until(check: Callable[[], object], seconds: float) -> bool:
@@ -25,13 +26,18 @@ async def until(check: Callable[[], object], seconds: float) -> bool:
 
 
 class Endpoint:
-    """Answers with `status` after `delay` seconds, and notes when each task number arrived."""
+    """Answers with `status` after `delay` seconds, and notes when each task number arrived.
 
-    def __init__(self, delay: float = 0, status: int = 204) -> None:
-        self.delay = delay
+    With `fails_one_in`, that share of the tasks gets a 500 at first, which does not count as an arrival.
+    """
+
+    def __init__(self, delay: float = 0, status: int = 204, body: bytes = b"", fails_one_in: int = 0) -> None:
+        self.delay, self.fails_one_in = delay, fails_one_in
         self.reply = b"HTTP/1.1 204 No Content\r\n\r\n"
         if status != 204:
-            self.reply = b"HTTP/1.1 %d Refused\r\nContent-Length: 0\r\n\r\n" % status
+            self.reply = b"HTTP/1.1 %d Status\r\nContent-Length: %d\r\n\r\n%b" % (status, len(body), body)
+        self.requests = 0
+        self.failed_once: set[int] = set()
         self.arrived: dict[int, float] = {}
         self.arrived_again: dict[int, float] = {}
         self.waiting: set[Connection] = set()
@@ -80,6 +86,15 @@ class Connection(asyncio.Protocol):
         endpoint = self.endpoint
         numbers = NUMBER.findall(body)
         number = int(numbers[0]) if numbers else hash(body)  # A callback's report has no number.
+        endpoint.requests += 1
+        if (
+            endpoint.fails_one_in
+            and number % endpoint.fails_one_in == 0
+            and number not in endpoint.failed_once
+        ):
+            endpoint.failed_once.add(number)
+            self.transport.write(BROKEN)
+            return
         arrivals = endpoint.arrived_again if number in endpoint.arrived else endpoint.arrived
         arrivals[number] = time.monotonic()
         if not endpoint.delay:

@@ -37,9 +37,9 @@ class Enqueue:
 class Trickle:
     """Enqueues at a fixed pace, however the server answers. Leaving the block waits for the arrivals."""
 
-    def __init__(self, queue: Queue, **fields: object) -> None:
+    def __init__(self, queue: Queue, per_second: int = PER_SECOND, **fields: object) -> None:
         self.url = f"{queue.server.url}{queue.path}/tasks"
-        self.fields = fields
+        self.per_second, self.fields = per_second, fields
         self.endpoint = Endpoint()
         self.enqueues: list[Enqueue] = []
         self._stopping = False
@@ -65,7 +65,7 @@ class Trickle:
             while not self._stopping:
                 self.enqueues.append(Enqueue(len(self.enqueues), time.monotonic()))
                 requests.create_task(self._send(session, self.enqueues[-1]))
-                await asyncio.sleep(1 / PER_SECOND)
+                await asyncio.sleep(1 / self.per_second)
 
     async def _send(self, session: aiohttp.ClientSession, enqueue: Enqueue) -> None:
         with suppress(aiohttp.ClientError, TimeoutError):

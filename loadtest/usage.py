@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.harness import Process, Redis
+from tests.harness import Postgres, Process, Redis
 
 MB = 1_000_000
 
@@ -30,6 +30,15 @@ def peak_process_mb(program: Process) -> float:
     """The most resident memory that any one of the processes has ever had. Linux only."""
     statuses = (Path(f"/proc/{pid}/status").read_text() for pid in [program.pid, *program.child_pids()])
     return max(int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) for status in statuses) * 1024 / MB
+
+
+def database_bytes(postgres: Postgres) -> int:
+    return int(postgres.sql("SELECT pg_database_size(current_database())"))
+
+
+def wal_bytes(postgres: Postgres) -> int:
+    """All that has been written so far."""
+    return int(postgres.sql("SELECT pg_current_wal_lsn() - '0/0'"))
 
 
 def redis_bytes(redis: Redis) -> int:

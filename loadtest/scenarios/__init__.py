@@ -16,6 +16,7 @@ from loadtest.scenarios import (
     recovery,
     soak,
 )
+from loadtest.scenarios.history import expiring, footprint, long_history, migration, snapshot
 
 _BY_SUITE = {
     "race": {name: partial(race.race, name) for name in race.WORKLOADS},
@@ -51,6 +52,16 @@ _BY_SUITE = {
         "unanalysed": growth.unanalysed,
         "in-flight": growth.in_flight,
         "backlog": backlog.backlog,
+    },
+    "history": {
+        "footprint": footprint.footprint,
+        "repeated-response": footprint.repeated_response,
+        "long-history": long_history.long_history,
+        "expiring": expiring.retention,
+        "mass-expiry": expiring.mass_expiry,
+        "held-snapshot": snapshot.held_snapshot,
+        "migration-postgres": migration.on_postgres,
+        "migration-sqlite": migration.on_sqlite,
     },
 }
 

@@ -20,9 +20,9 @@ DELETION_WATCHED = 15  # Seconds.
 
 # Delivering a million tasks would take minutes, so the cancelled ones get their history from SQL.
 ADD_ATTEMPTS = """
-    INSERT INTO attempts (task_id, number, id, queue_id, started_at, finished_at, outcome, status)
+    INSERT INTO history_attempts_1 (task_id, number, id, queue_id, started_at, finished_at, outcome, status)
     SELECT id, 1, 'att_' || substr(id, 6), queue_id, created_at, created_at, 'http_error', 503
-    FROM tasks WHERE state = 'cancelled' AND attempt_count = 0"""
+    FROM history WHERE state = 'cancelled' AND attempt_count = 0"""
 
 
 async def time_reads(rig: Rig, queue: Queue, group_id: str) -> None:
@@ -107,12 +107,12 @@ async def watch_deletion(rig: Rig, stack: Stack, queue: Queue) -> None:
     async def count(rows: str) -> int:
         return int(await asyncio.to_thread(stack.postgres.sql, f"SELECT count(*) FROM {rows}"))
 
-    before, start = await count("tasks"), time.monotonic()
+    before, start = await count("history"), time.monotonic()
     await queue.delete()
     while time.monotonic() - start < DELETION_WATCHED and await count("queues WHERE deleted_at IS NOT NULL"):
         await asyncio.sleep(0.5)
     seconds = time.monotonic() - start
-    rig.report.figure("deletion removed", (before - await count("tasks")) / seconds, "tasks/s")
+    rig.report.figure("deletion removed", (before - await count("history")) / seconds, "tasks/s")
 
 
 async def fail_tasks(server: Server, count: int) -> Queue:
@@ -157,7 +157,7 @@ async def backlog(rig: Rig) -> None:
             stack.postgres.sql(ADD_ATTEMPTS)
             stack.analyse()
             stack.postgres.sql("CHECKPOINT")  # Or the drain would pay for writing the set-up out.
-            attempts = int(stack.postgres.sql("SELECT count(*) FROM attempts"))
+            attempts = int(stack.postgres.sql("SELECT count(*) FROM history_attempts"))
             rate = await typical_drain_rate(rig, server)
             report.figure(f"drain beside {count:,} cancelled tasks, {attempts:,} attempts", rate, "tasks/s")
             report.figure("that rate, of the rate before", 100 * rate / usual_rate, "%", at_least(80))

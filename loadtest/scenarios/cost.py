@@ -51,7 +51,7 @@ async def large_payloads(rig: Rig) -> None:
         for name, payload in payloads.items():
             queue = await Queue.create(stack.server, name.split()[0].lower(), paused=True)
             task = json.dumps({"url": "http://127.0.0.1/never-sent", "payload": payload})
-            size = "SELECT pg_total_relation_size('requests')"
+            size = "SELECT pg_total_relation_size('live_tasks')"
             before = int(stack.postgres.sql(size))
             costs = await microseconds_per_task(stack, count, queue.enqueue_singly([task] * count))
             rig.report.figure(f"{name}: Postgres, to accept", costs["Postgres"], "µs/task")

@@ -10,7 +10,7 @@ from loadtest.rig import Rig, Stack
 from loadtest.scenarios.race import WORKLOADS
 from loadtest.traffic import Endpoint
 from loadtest.trickle import percentile
-from loadtest.usage import MB, memory_mb, redis_bytes
+from loadtest.usage import MB, database_bytes, memory_mb, redis_bytes
 
 WINDOWS = 20
 RETENTION = "30s"
@@ -29,7 +29,7 @@ def sizes(stack: Stack) -> dict[str, float]:
     return {
         "process memory": memory_mb(stack.server),
         "Redis memory": redis_bytes(stack.redis) / MB,
-        "database size": int(stack.postgres.sql("SELECT pg_database_size(current_database())")) / MB,
+        "database size": database_bytes(stack.postgres) / MB,
     }
 
 
