@@ -135,8 +135,8 @@ def test_a_task_that_comes_to_match_during_the_call_is_spared(api, cluster, endp
     # As if the second attempts were made after the call began.
     later, these = 2**42, tuple(ids(tasks))
     cluster.sql(
-        f"UPDATE tasks SET attempt_started_at = {later}, last_attempt_at = {later} WHERE id IN {these}",
-        f"UPDATE attempts SET finished_at = {later} WHERE number = 2 AND task_id IN {these}",
+        f"UPDATE live_tasks SET attempt_started_at = {later}, last_attempt_at = {later} WHERE id IN {these}",
+        f"UPDATE live_attempts SET finished_at = {later} WHERE number = 2 AND task_id IN {these}",
     )
     assert bulk(api, queue, "cancel", last_error="HTTP 503 Service Unavailable", dry_run=True)["matched"] == 1
     assert bulk(api, queue, "cancel", last_status=503) == {"matched": 1, "cancelled": 1}

@@ -153,3 +153,20 @@ def test_a_schedule_and_a_task_are_deleted(api, agent, queue, hook):
     assert agent.refusal("get_schedule", schedule=schedule).startswith("schedule_not_found: ")
     assert agent.refusal("get_task", id=callback["id"]).startswith("task_not_found: ")
     assert "callback_task" not in agent.call("get_group", id=group["id"])
+
+
+@on_dev
+def test_tasks_are_listed_and_erased_by_their_labels(api, agent, paused_queue, hook):
+    labels = {"who": paused_queue}
+    task = agent.call("enqueue_task", queue=paused_queue, url=hook.url, labels=labels)
+    other = api.enqueue(paused_queue, hook.url)
+
+    listed = agent.call("list_tasks", label=[f"who:{paused_queue}"])
+    assert [(each["id"], each["labels"]) for each in listed["tasks"]] == [(task["id"], labels)]
+    assert "labels" in listed["untrusted"]
+    for slip in (b"{}", b'{"labels": {}}', b'{"labels": null, "queue": "%b"}' % paused_queue.encode()):
+        failed, text = agent.call_as_written("erase_tasks", slip)
+        assert failed and text.startswith("invalid arguments")
+    assert agent.call("erase_tasks", labels=labels, dry_run=True) == {"matched": 1, "erased": 0}
+    assert agent.call("erase_tasks", labels=labels) == {"matched": 1, "erased": 1}
+    assert ids(api.search(queue=paused_queue)) == [other["id"]]

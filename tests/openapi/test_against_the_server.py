@@ -70,6 +70,7 @@ def existing_parts(api, route, receiver):
     parts = {"queue": queue, "lane": "acme"}
     if "task" in path or "/queues" in path or "attempts" in path:
         extras = {"lane": "acme", "priority": 1, "expires_in_seconds": 900, "delay_seconds": 600 * waits}
+        extras["labels"] = {"customer": "42"}
         parts["id"] = api.deliver(queue, until="pending" if waits else "failed", **request, **extras)["id"]
     if "/schedules" in path or "/runs" in path:
         if waits:
@@ -95,6 +96,7 @@ def least_input(route):
         "enqueue": {"url": url},
         "enqueue_batch": {"tasks": [{"url": url}]},
         "put_schedule": {"url": url, "cron": distant_cron()},
+        "erase_matching": {"labels": {"customer": "42"}},
         "create_channel": {"type": "webhook", "target": url},
         "create_api_key": {"name": "a", "role": "read"},
     }

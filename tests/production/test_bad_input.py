@@ -62,7 +62,7 @@ def await_sent(api, record):
 
 
 def test_each_route_with_a_body_has_a_test_below():
-    assert len(SHAPES) == 11
+    assert len(SHAPES) == 12
 
 
 def requests_accepted(api, method, template, valid, **names):
@@ -125,6 +125,15 @@ class TestBodies:
             assert reply["matched"] <= 1
 
         assert api.refresh(task)
+
+    def test_erasing(self, api, paused_queue, hook):
+        task = api.enqueue(paused_queue, hook.url)
+        valid = {"queue": paused_queue, "labels": {"who": "nobody"}, "lane": "none"}
+
+        for reply in accepted(api, "POST", "/v1/tasks:erase", valid):
+            assert reply == {"matched": 0, "erased": 0}
+
+        assert api.refresh(task) == task
 
     def test_schedules(self, api, hook):
         name = api.schedule_name()

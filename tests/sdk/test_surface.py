@@ -32,18 +32,25 @@ from workly.wire import tasks as wire_tasks
         (inputs.Limits, queues.LaneLimits, ()),
         (inputs.ScheduleSpec, wire_schedules.ScheduleSettings, ()),
         (inputs.GroupSpec, wire_groups.NewGroup, ()),
-        (inputs.TaskQuery, wire_tasks.TasksQuery, ("limit", "cursor")),
         (inputs.BulkFilter, wire_tasks.BulkRetry, ("dry_run", "spread_seconds")),
+        (inputs.EraseFilter, wire_tasks.BulkErase, ("dry_run",)),
     ],
 )
 def test_every_field_of_a_request_is_an_argument(arguments, shape, passed_separately):
     assert {*arguments.__annotations__, *passed_separately} == set(shape.__struct_fields__)
 
 
+def test_every_parameter_of_the_list_of_tasks_is_an_argument():
+    """The argument `labels` is a dict, and becomes one parameter `label` for each pair."""
+    sent = {"label" if name == "labels" else name for name in inputs.TaskQuery.__annotations__}
+    assert {*sent, "limit", "cursor"} == set(wire_tasks.TasksQuery.__struct_fields__)
+
+
 @pytest.mark.parametrize(
     ("result", "shape"),
     [
         *((getattr(workly, name), getattr(wire_tasks, name)) for name in ("Task", "Attempt")),
+        (workly.BulkErase, wire_tasks.Erased),
         *(
             (getattr(workly, name), getattr(wire_queues, name))
             for name in ("Queue", "Lane", "AutoPaused", "FailureGroup", "QueueActivity", "SeriesBucket")

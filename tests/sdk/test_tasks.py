@@ -128,3 +128,24 @@ def test_a_bad_argument_sends_nothing(connect, hook, fields, error, message):
 def test_raw_json_must_be_one_value(text):
     with pytest.raises(ValueError):
         RawJSON(text)
+
+
+def test_tasks_are_found_cancelled_and_erased_by_their_labels(client, paused_queue, hook):
+    labels = {"who": paused_queue, "note": "a:b & c+d"}
+    task = client.tasks.enqueue(paused_queue, url=hook.url, labels=MappingProxyType(labels))
+    (other,) = client.tasks.enqueue_many(paused_queue, [{"url": hook.url, "labels": {"who": paused_queue}}])
+
+    assert task.labels == labels
+    assert list(client.tasks.list(labels=labels)) == client.tasks.list_page(labels=labels).tasks == [task]
+    assert list(client.tasks.list(labels=labels, last_status=200)) == []
+    assert client.queues.cancel_tasks(paused_queue, labels=labels).cancelled == 1
+    assert client.tasks.erase(labels=labels, dry_run=True) == workly.BulkErase(matched=1, erased=0)
+    assert client.tasks.erase(labels=labels, queue=paused_queue) == workly.BulkErase(matched=1, erased=1)
+    for slip in ({}, {"labels": {}}, {"labels": None, "queue": paused_queue}):
+        with pytest.raises(workly.BadRequestError):
+            client.tasks.erase(**slip)
+    with pytest.raises(TypeError, match="who"):
+        client.tasks.list_page(labels={"who": None})
+    with pytest.raises(ValueError, match="colon"):
+        client.tasks.list_page(labels={"note:a": "b & c+d"})
+    assert list(client.tasks.list(queue=paused_queue)) == [other.task]

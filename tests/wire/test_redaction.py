@@ -93,8 +93,8 @@ def test_alert_targets(kind, target, expected):
 
 @pytest.mark.parametrize("body", [{"payload": "secret"}, {"body": "secret"}, {"body_base64": "/w=="}])
 def test_a_producer_sees_nothing_of_another_s_request(body):
-    task = shown(task_source(**SECRET_REQUEST, on_complete=SECRET_REQUEST, **body))
+    task = shown(task_source(**SECRET_REQUEST, on_complete=SECRET_REQUEST, labels={"a": "b"}, **body))
     hide_request(task)
     reply = json.loads(msgspec.json.encode(task))
     assert (reply["url"], reply["headers"]) == ("[hidden]", {})
-    assert not reply.keys() & {*body, "on_complete"}
+    assert not reply.keys() & {*body, "on_complete", "labels"}

@@ -22,9 +22,9 @@ _DESCRIPTION = """\
 An HTTP task queue and cron scheduler.
 
 A reply leaves out a key that has no value, and may gain keys in later versions. In a request, null means \
-absent, and unknown keys are ignored and named in the `Workly-Ignored` response header; merge patches and \
-bulk filters are stricter. Some rules, such as those that span fields, are not in the schemas: a 400 \
-names them."""
+absent, and unknown keys and query parameters are ignored and named in the `Workly-Ignored` response \
+header; merge patches and bulk filters are stricter. Some rules, such as those that span fields, are not in \
+the schemas: a 400 names them."""
 _NAME = {"type": "string", "pattern": f"^{NAME_PATTERN}$"}
 _PATH_PARTS = {
     "queue": _NAME,

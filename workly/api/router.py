@@ -5,6 +5,8 @@ import re
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
+from msgspec.structs import fields
+
 from workly.api.route import Route
 from workly.api.routes import ROUTES
 from workly.domain.errors import Invalid, NotFound
@@ -24,18 +26,39 @@ def find(method: str, raw_path: str) -> tuple[Route, dict[str, str]]:
     raise NotFound(f"There is no route {method} {raw_path[:200]!a}.")
 
 
-def read_query(raw_query: str, shape: Any) -> Any:
-    """Parameters that the shape does not have are ignored."""
-    values: dict[str, str] = {}
-    for pair in raw_query.replace("+", " ").split("&"):
-        name, _, raw = pair.partition("=")
-        if name in shape.__struct_encode_fields__:
-            if name in values:
-                raise Invalid(f"{name}: given more than once")
-            if (text := _text(raw)) is None:
-                raise Invalid(f"{name}: must be UTF-8 text, with no NUL character")
+def read_query(raw_query: str, shape: Any, ignored: list[str]) -> Any:
+    """Parameters that the shape does not have are added to `ignored`."""
+    values: dict[str, Any] = {}
+    for name, raw in _pairs(raw_query):
+        if name not in shape.__struct_encode_fields__:
+            ignored.append(_shown(name))
+        elif name in values and name not in _repeatable(shape):
+            raise Invalid(f"{name}: given more than once")
+        elif (text := _text(raw)) is None:
+            raise Invalid(f"{name}: must be UTF-8 text, with no NUL character")
+        elif name in _repeatable(shape):
+            values.setdefault(name, []).append(text)
+        else:
             values[name] = text
     return convert(values, shape, from_text=True)
+
+
+def names_in(raw_query: str) -> list[str]:
+    return [_shown(name) for name, _ in _pairs(raw_query)]
+
+
+def _pairs(raw_query: str) -> list[tuple[str, str]]:
+    parts = (pair.partition("=") for pair in raw_query.replace("+", " ").split("&"))
+    return [(name, raw) for name, _, raw in parts if name]
+
+
+@functools.cache
+def _repeatable(shape: Any) -> frozenset[str]:
+    return frozenset(field.encode_name for field in fields(shape) if field.default_factory is list)
+
+
+def _shown(raw_name: str) -> str:
+    return _text(raw_name) or "?"
 
 
 def _text(raw: str) -> str | None:

@@ -95,9 +95,13 @@ class Site:
         arguments: dict[str, Any] = dict(from_path)
         ignored: list[str] = []
         if route.query:
-            arguments["query"] = router.read_query(query, route.query)
+            arguments["query"] = router.read_query(query, route.query, ignored)
         elif route.strict and query:
             raise Invalid("This route takes no query parameters: the filter goes in the body.")
+        elif query:
+            ignored += router.names_in(query)
+        if not route.body and request.body_exists:
+            ignored.append("body")
         if "caller" in route.parameters:
             arguments["caller"] = caller
         if "traceparent" in route.parameters and (trace := request.headers.get("traceparent")):
@@ -125,17 +129,21 @@ class Site:
             async for part in paced(parts_of(reply)):
                 hide_secrets_in(part)
         if route.query is OptionalPaging:
-            return await long_list_response(reply)
+            return _naming(ignored, await long_list_response(reply))
         if reply is not None and not ignored:
             return quick_json_response(request, reply, status)
         response = secured(web.Response(status=204)) if reply is None else json_response(reply, status)
-        if ignored:
-            names = list(dict.fromkeys(ignored))[:_MOST_IGNORED_SHOWN]
-            response.headers["Workly-Ignored"] = ", ".join(quote(name[:80], safe="") for name in names)
-        return response
+        return _naming(ignored, response)
 
     async def _may_go_on(self, request: web.BaseRequest) -> bool:
         return not self.is_stopping and bool(await self.identify(request))
+
+
+def _naming(ignored: list[str], response: web.StreamResponse) -> web.StreamResponse:
+    if ignored:
+        names = list(dict.fromkeys(ignored))[:_MOST_IGNORED_SHOWN]
+        response.headers["Workly-Ignored"] = ", ".join(quote(name[:80], safe="") for name in names)
+    return response
 
 
 def _decode(route: Route, body: bytes, ignored: list[str]) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, TypeVar, get_args
@@ -53,6 +54,36 @@ def header_option(help: str) -> Callable[[F], F]:
         metavar='"NAME: VALUE"',
         help=f"{help} Can be repeated.",
     )
+
+
+def label_option(help: str) -> Callable[[F], F]:
+    return click.option(
+        "-l",
+        "--label",
+        "labels",
+        type=_label,
+        multiple=True,
+        callback=_labels,
+        metavar="KEY=VALUE",
+        help=f"{help} Can be repeated.",
+    )
+
+
+def _label(text: str) -> tuple[str, str]:
+    """The API's queries have `key:value`, so that is taken too. A key can hold neither sign."""
+    if not (found := re.fullmatch("([^=:]*)[=:](.*)", text, re.DOTALL)):
+        raise ValueError("a label is written key=value")
+    return found[1], found[2]
+
+
+def _labels(
+    ctx: click.Context, param: click.Parameter, pairs: list[tuple[str, str]]
+) -> dict[str, str] | None:
+    labels: dict[str, str] = {}
+    for key, value in pairs:
+        if labels.setdefault(key, value) != value:
+            raise click.BadParameter(f"{key} is given two values, and a task can have only one")
+    return labels or None
 
 
 def _time(text: str) -> datetime:
@@ -152,9 +183,16 @@ limit_options = combined(
 task_filter_options = combined(
     click.option("--lane", help="Only tasks in this lane."),
     click.option("--group", "group_id", metavar="ID", help="Only tasks in this group."),
+    label_option("Only tasks with this label."),
+    click.option("--status", "last_status", type=int, help="Only tasks whose last HTTP status was this."),
     click.option("--error", "last_error", help="Only tasks with exactly this last error."),
     time_option("--created-after", help="Only tasks created at this time or later."),
     time_option("--created-before", help="Only tasks created before this time."),
+)
+
+bulk_options = combined(
+    task_filter_options,
+    click.option("--dry-run", is_flag=True, help="Count the tasks that match, and change nothing."),
 )
 
 _cursor_option = click.option("--cursor", help="Where the page before left off.")

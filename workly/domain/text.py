@@ -18,6 +18,10 @@ def check_text(field: str, text: str, max_bytes: int = MAX_KEY_BYTES) -> None:
         raise ValueError(f"{field}: must not hold a NUL character")
 
 
+def has_control_character(text: str) -> bool:
+    return _CONTROL.search(text) is not None
+
+
 def check_lane(lane: str) -> None:
     check_text("lane", lane)
     if lane in ("", ".", "..") or _CONTROL.search(lane):

@@ -16,6 +16,7 @@ from workly.engine.claim import Dispatcher
 from workly.engine.deliver import Deliverer
 from workly.engine.leases import BrokerLeases, Leases
 from workly.engine.maintenance.cleanup import Cleanup
+from workly.engine.maintenance.erasures import Erasures
 from workly.engine.maintenance.expiry import Expiry
 from workly.engine.maintenance.format_1 import Format1Mover
 from workly.engine.maintenance.leader import Leadership
@@ -213,6 +214,7 @@ class Engine:
             loop_of(Expiry(db, transactions, self.links, self.queue_cache, clock, self.problems).expire),
             loop_of(self.purge.purge_deleted_queues, is_long=True),
             loop_of(Retention(db, clock, self._settings.retention).apply_retention, is_long=True),
+            loop_of(Erasures(db, transactions).finish_erasures),
             loop_of(cleanup.fold_counts),
             loop_of(cleanup.trim_starts),
             loop_of(cleanup.forget_gates),

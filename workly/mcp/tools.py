@@ -3,7 +3,19 @@
 from workly.domain.access import Caller
 from workly.mcp import reading, writing
 from workly.mcp.tool import Tool
-from workly.operations import access, bulk, enqueue, figures, groups, lanes, listing, queues, schedules, tasks
+from workly.operations import (
+    access,
+    bulk,
+    enqueue,
+    erasure,
+    figures,
+    groups,
+    lanes,
+    listing,
+    queues,
+    schedules,
+    tasks,
+)
 
 _FILTER = "All the filters given must hold, and with none it takes the whole queue. Count first with dry_run."
 
@@ -52,6 +64,13 @@ TOOLS = [
     Tool(tasks.retry_task, "writes", "Follow it with wait_for_task."),
     Tool(tasks.cancel_task, "destroys"),
     Tool(tasks.erase_task, "destroys", "This cannot be undone.", name="delete_task"),
+    Tool(
+        erasure.erase_matching,
+        "destroys",
+        "This cannot be undone. Give at least one filter; all that are given must hold. Count first with "
+        "dry_run, and have the user confirm that number.",
+        name="erase_tasks",
+    ),
     # Groups
     Tool(groups.list_groups, "reads", "A group counts a set of tasks, and calls back once all have ended."),
     Tool(reading.get_group, "reads"),

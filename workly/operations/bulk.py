@@ -70,16 +70,19 @@ def _cancel(task: Task, now: int, number: int) -> Transition:
 
 
 def _filter(context: Context, queue: Queue, state: RunState, body: BulkCancel) -> Filter:
+    return replace(filter_of(body, queue.id), state=state, as_of=context.clock.now_ms())
+
+
+def filter_of(body: BulkCancel, queue_id: int | None) -> Filter:
     return Filter(
-        queue_id=queue.id,
-        state=state,
+        queue_id=queue_id,
+        labels=body.labels or None,
         lane=body.lane or None,
         group_id=body.group_id or None,
         last_status=body.last_status or None,
         last_error=body.last_error or None,
         created_after=time_bound("created_after", body.created_after or None),
         created_before=time_bound("created_before", body.created_before or None),
-        as_of=context.clock.now_ms(),
     )
 
 

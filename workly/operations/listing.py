@@ -4,6 +4,7 @@ import itertools
 
 import msgspec
 
+from workly.domain.labels import parse_label
 from workly.domain.queues import is_name
 from workly.domain.tasks import FullTask
 from workly.operations.common import cursor_id, find_queue, make_cursor, next_cursor, read_cursor, time_bound
@@ -21,12 +22,18 @@ _NO_QUEUE = -1
 
 async def list_tasks(context: Context, query: wire.TasksQuery) -> wire.TaskPage:
     """List tasks. All the filters given must hold."""
+    pairs = set(map(parse_label, query.label))
+    labels = dict(pairs)
+    # No task has two values for one key.
+    queue_id = await _queue_filter(context, query.queue) if len(labels) == len(pairs) else _NO_QUEUE
     which = Filter(
-        queue_id=await _queue_filter(context, query.queue),
+        queue_id=queue_id,
+        labels=labels or None,
         state=query.state,
         lane=query.lane or None,
         group_id=query.group_id or None,
         idempotency_key=query.idempotency_key or None,
+        last_status=query.last_status,
         last_error=query.last_error or None,
         created_after=time_bound("created_after", query.created_after),
         created_before=time_bound("created_before", query.created_before),

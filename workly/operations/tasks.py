@@ -14,9 +14,10 @@ from workly.domain.errors import Conflict, Missing
 from workly.domain.queues import Kind, Queue
 from workly.domain.tasks import FullTask, StoredAttempt, Task
 from workly.domain.transitions import Transition
+from workly.engine import erasure
 from workly.engine.transaction import Transaction
 from workly.operations.context import Context
-from workly.store import attempts, queues, removal, tasks
+from workly.store import attempts, erasures, queues, tasks
 from workly.store.sql import Sql
 from workly.wire import tasks as wire
 from workly.wire.requests import Delivery
@@ -79,13 +80,17 @@ async def retry_run(context: Context, id: str) -> wire.Run:
 
 
 async def erase_task(context: Context, id: str) -> None:
-    """Erase a task that has ended, with its payload and attempts, and free its idempotency key."""
+    """Erase a task that has ended, with its payload, labels and attempts, and free its idempotency key.
+
+    Its callback tasks stay, and are emptied once they have ended.
+    """
+    unrecorded = await erasure.find_unrecorded_callbacks(context.db.slow, await tasks.by_id(context.db, [id]))
 
     async def erase(transaction: Transaction) -> None:
         task = (await _lock(transaction, "queue", id)).task
-        if task.state == "pending" or task.token:
+        if task.is_live:
             raise Conflict("Only a task that has ended, with no attempt in flight, can be erased.")
-        await removal.erase_tasks(transaction.sql, [id], transaction.now)
+        await erasure.erase(transaction, [task], unrecorded)
 
     await context.transactions.run(erase)
 
@@ -103,6 +108,8 @@ async def _retry(transaction: Transaction, kind: Kind, id: str) -> FullTask:
     found, now = await _lock(transaction, kind, id), transaction.now
     if found.task.token:
         raise Conflict(f"An attempt of this {_NOUNS[kind]} is in flight. Retry once it has ended.")
+    if found.task.state == "cancelled" and (await erasures.actions(transaction.sql, [id])).get(id) == "erase":
+        raise Conflict("This task is being erased, so it cannot be replayed.")
     return await _apply(transaction, found, transitions.retry(found.task, now, now))
 
 

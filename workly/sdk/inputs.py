@@ -80,6 +80,7 @@ class TaskSpec(RequestFields, AttemptLimits, total=False):
     expires_at: datetime | None
     expires_in_seconds: float | None
     debounce_key: Annotated[str | None, "Replace a waiting task that has this key."]
+    labels: Mapping[str, str] | None
 
 
 class Limits(TypedDict, total=False):
@@ -133,6 +134,8 @@ class TaskQuery(TypedDict, total=False):
     created_before: datetime | None
     sort: TaskSort | None
     order: SortOrder | None
+    last_status: int | None
+    labels: Mapping[str, str] | None
 
 
 class BulkFilter(TypedDict, total=False):
@@ -144,3 +147,8 @@ class BulkFilter(TypedDict, total=False):
     last_error: str
     created_after: datetime
     created_before: datetime
+    labels: Mapping[str, str]
+
+
+class EraseFilter(BulkFilter, total=False):
+    queue: str

@@ -177,6 +177,12 @@ class BulkCancel:
 
 
 @dataclass(frozen=True, slots=True)
+class BulkErase:
+    matched: int
+    erased: int
+
+
+@dataclass(frozen=True, slots=True)
 class Task:
     id: str
     queue: str
@@ -209,6 +215,7 @@ class Task:
     callback_task_id: str | None = None
     started_at: datetime | None = None
     last_duration_ms: int | None = None
+    labels: dict[str, str] | None = None
 
 
 @dataclass(frozen=True, slots=True)

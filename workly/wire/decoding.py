@@ -117,7 +117,8 @@ def merge_patch(settings: S, patch: Mapping[str, Any]) -> S:
 
 def _invalid(error: msgspec.ValidationError, shape: type) -> Invalid:
     complaint, _, path = str(error).partition(" - at `$")
-    steps = [step for step in path.rstrip("`").split(".") if step]
+    # msgspec writes `[...]` for a value of a dict, whose key it does not give.
+    steps = [step for step in path.rstrip("`").replace("[...]", ".a value").split(".") if step]
     reason = in_plain_words(complaint)[:300]
     if isinstance(kind := _type_at(steps, shape), inspect.LiteralType):
         reason += f"; use {', '.join(map(str, kind.values))}"

@@ -8,7 +8,7 @@ import msgspec
 from workly.wire.admin import Channel
 from workly.wire.queues import FailureGroup
 from workly.wire.requests import NO_PAYLOAD, Callback, ShownRequest
-from workly.wire.tasks import Attempt
+from workly.wire.tasks import Attempt, Task
 
 HIDDEN = "[hidden]"
 # The user name goes too: many services take their key as the name, with no password or a dummy one.
@@ -55,7 +55,7 @@ def url_without_secrets(url: str) -> str:
     return _QUERY.sub(rf"\1{HIDDEN}", _USERINFO.sub(rf"\1{HIDDEN}@", url))
 
 
-def hide_request(task: ShownRequest) -> None:
+def hide_request(task: Task) -> None:
     """For the role `enqueue`, which must not read another producer's task by guessing its key."""
     task.url, task.headers, task.payload = HIDDEN, {}, NO_PAYLOAD
-    task.body = task.body_base64 = task.on_complete = None
+    task.body = task.body_base64 = task.on_complete = task.labels = None

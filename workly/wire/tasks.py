@@ -8,6 +8,15 @@ from msgspec import UNSET, Meta, UnsetType
 
 from workly.domain import tasks
 from workly.domain.clock import LATEST_MS, show_time, show_time_if, to_ms, to_seconds
+from workly.domain.labels import (
+    KEY_PATTERN,
+    MAX_LABELS,
+    MAX_VALUE_BYTES,
+    check_labels,
+    parse_label,
+    read_labels,
+    stored_labels,
+)
 from workly.domain.outcomes import Outcome
 from workly.domain.queues import MaxAttempts, Shape, Timeout
 from workly.domain.tasks import Request, RunState, SkipReason, TaskState, Trigger
@@ -18,6 +27,11 @@ from workly.wire.values import Paging, Reply, Time, TimeOrDate, parse_time
 MAX_BATCH = 100
 Seconds = Annotated[float, Meta(ge=0, le=LATEST_MS // 1000)]
 Sort = Literal["created_at", "run_at", "last_attempt_at", "attempt_count"]
+Status = Annotated[int, Meta(ge=100, le=999)]
+Labels = Annotated[
+    dict[str, str],
+    Meta(max_length=MAX_LABELS, extra_json_schema={"propertyNames": {"pattern": f"^{KEY_PATTERN}$"}}),
+]
 
 
 class NewTask(RequestFields, kw_only=True):
@@ -34,6 +48,12 @@ class NewTask(RequestFields, kw_only=True):
     expires_at: Annotated[Time, Meta(description="No attempt starts after this time.")] | None = None
     expires_in_seconds: Annotated[Seconds, Meta(description="The same, counted from now.")] | None = None
     debounce_key: Annotated[str, Meta(description="Replaces a waiting task with this key.")] | None = None
+    labels: (
+        Annotated[
+            Labels, Meta(description=f"To find or erase it by. A value has 1 to {MAX_VALUE_BYTES} bytes.")
+        ]
+        | None
+    ) = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -43,6 +63,8 @@ class NewTask(RequestFields, kw_only=True):
                     check_text(name, value)
         if self.lane is not None:
             check_lane(self.lane)
+        if self.labels:
+            check_labels(self.labels)
         if self.debounce_key and (self.idempotency_key or self.group_id):
             raise ValueError("debounce_key: cannot go with idempotency_key or group_id")
 
@@ -53,6 +75,8 @@ class NewTask(RequestFields, kw_only=True):
         task.has_callback = request.on_complete is not None
         if self.timeout_seconds:
             task.timeout_ms = to_ms(self.timeout_seconds)
+        if self.labels:
+            task.labels = stored_labels(self.labels)
         _copy_options(self, task)
         return task
 
@@ -69,11 +93,11 @@ class NewTask(RequestFields, kw_only=True):
 
 
 # An option is a field that `NewTask` and the stored task both have. It is stored as it is given, and shown in
-# replies as it is stored. Times are no options, since they change their type on the way.
+# replies as it is stored. Times and labels are no options, since they change their type on the way.
 OPTIONS = {
     field.name: field.type
     for field in msgspec.structs.fields(tasks.Task)
-    if field.name in NewTask.__struct_fields__ and not field.name.endswith("_at")
+    if field.name in NewTask.__struct_fields__ and not field.name.endswith("_at") and field.name != "labels"
 }
 _option_values = attrgetter(*OPTIONS)
 
@@ -140,6 +164,7 @@ class Task(_ProgressAndOptions, kw_only=True):
     state: TaskState
     timeout_seconds: float | None = None
     expires_at: Time | None = None
+    labels: dict[str, str] | None = None
 
 
 class Run(Progress, kw_only=True):
@@ -176,6 +201,8 @@ def show_task(task: tasks.Task, request: Request, queue: str) -> Task:
     shown = Task(queue=queue, **_progress(task, request))
     shown.timeout_seconds = task.timeout_ms and to_seconds(task.timeout_ms)
     shown.expires_at = show_time_if(task.expires_at)
+    if task.labels:
+        shown.labels = read_labels(task.labels)
     _copy_options(task, shown)
     return shown
 
@@ -203,11 +230,19 @@ class EnqueuedBatch(Reply, kw_only=True):
 class QueueTasksQuery(Paging, kw_only=True):
     state: TaskState | None = None
     last_error: Annotated[str, Meta(description="The exact error text.")] = ""
+    last_status: Status | None = None
     lane: str = ""
+    label: Annotated[
+        list[str], Meta(max_length=MAX_LABELS, description="Each is `key:value`, and a task must have all.")
+    ] = []  # noqa: RUF012 (msgspec makes a new one for each instance)
     sort: Sort = "created_at"
     order: (
         Annotated[Literal["asc", "desc"], Meta(description="By default asc for run_at, else desc.")] | None
     ) = None
+
+    def __post_init__(self) -> None:
+        for text in self.label:
+            parse_label(text)
 
 
 class TasksQuery(QueueTasksQuery, kw_only=True):
@@ -269,22 +304,37 @@ class BulkCancel(Shape, kw_only=True):
 
     lane: _Given | UnsetType = UNSET
     group_id: _Given | UnsetType = UNSET
-    last_status: Annotated[int, Meta(ge=100, le=999)] | UnsetType = UNSET
+    last_status: Status | UnsetType = UNSET
     last_error: _Given | UnsetType = UNSET
     created_after: Annotated[Time, Meta(min_length=1)] | UnsetType = UNSET
     created_before: Annotated[Time, Meta(min_length=1)] | UnsetType = UNSET
+    labels: Annotated[Labels, Meta(min_length=1, description="A task must have all.")] | UnsetType = UNSET
     dry_run: Annotated[bool, Meta(description="Only count the matches.")] = False
 
     def __post_init__(self) -> None:
         for field, value in msgspec.structs.asdict(self).items():
             if isinstance(value, str):
                 check_text(field, value, 4096)
+        if self.labels:
+            check_labels(self.labels)
 
 
 class BulkRetry(BulkCancel, kw_only=True):
     spread_seconds: Annotated[
         float, Meta(ge=0, le=604_800, description="Pace the replay over this long.")
     ] = 0
+
+
+class BulkErase(BulkCancel, kw_only=True):
+    """Which tasks to erase. Give at least one condition. None may be null or empty."""
+
+    queue: Annotated[_Given, Meta(description="Without it, every queue.")] | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        conditions = [name for name in self.__struct_fields__ if name != "dry_run"]
+        if all(getattr(self, name) is UNSET for name in conditions):
+            raise ValueError(f"{', '.join(conditions)}: give at least one, or every task would be erased")
 
 
 class Retried(Reply, kw_only=True):
@@ -295,3 +345,8 @@ class Retried(Reply, kw_only=True):
 class Cancelled(Reply, kw_only=True):
     cancelled: int
     matched: int | None = None
+
+
+class Erased(Reply, kw_only=True):
+    matched: int
+    erased: Annotated[int, Meta(description="With those that go once their attempt has ended.")]

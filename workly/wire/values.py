@@ -21,7 +21,7 @@ class Reply(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
 
 class Query(msgspec.Struct, kw_only=True):
-    """Query parameters. Unknown ones are ignored."""
+    """Query parameters. Unknown ones are ignored. Only one that is a list may be repeated."""
 
 
 _Limit = Annotated[int, Meta(ge=1, le=200)]

@@ -59,12 +59,6 @@ settings_options = options.combined(
     duration_option("--keep-failed", "retention__failed_seconds", help="The same for failed tasks."),
 )
 
-bulk_options = options.combined(
-    options.task_filter_options,
-    click.option("--status", "last_status", type=int, help="Only tasks whose last HTTP status was this."),
-    click.option("--dry-run", is_flag=True, help="Count the tasks that match, and change nothing."),
-)
-
 
 @click.group(cls=Group)
 def queues() -> None:
@@ -185,7 +179,7 @@ def series(server: Connection, name: str, **query: Any) -> None:
 
 @queues.command("retry-failed")
 @click.argument("name")
-@bulk_options
+@options.bulk_options
 @duration_option("--spread", "spread_seconds", help="Spread the replay evenly over this long.")
 @api_command
 def retry_failed(server: Connection, name: str, dry_run: bool, **flags: Any) -> None:
@@ -200,7 +194,7 @@ def retry_failed(server: Connection, name: str, dry_run: bool, **flags: Any) -> 
 
 @queues.command("cancel-pending")
 @click.argument("name")
-@bulk_options
+@options.bulk_options
 @options.yes_option
 @api_command
 def cancel_pending(server: Connection, name: str, dry_run: bool, yes: bool, **flags: Any) -> None:

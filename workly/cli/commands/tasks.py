@@ -11,9 +11,10 @@ from workly.cli.commands.work import add_work_commands
 from workly.cli.connection import Connection, api_command
 from workly.cli.durations import show_duration
 from workly.cli.fields import facts_of, flags_of
-from workly.cli.options import duration_option, time_option
+from workly.cli.options import duration_option, given, time_option
 from workly.cli.output import confirm, dated, note, relative, table
 from workly.cli.parsing import Group
+from workly.cli.text import counted
 from workly.sdk.choices import SortOrder, TaskSort, TaskState
 from workly.sdk.inputs import TaskSpec
 
@@ -22,7 +23,7 @@ group_option = click.option("--group", "group_id", metavar="ID", help="An open g
 
 @click.group(cls=Group)
 def tasks() -> None:
-    """Enqueue, inspect, retry and cancel tasks."""
+    """Enqueue, inspect, retry, cancel and erase tasks."""
 
 
 @tasks.command()
@@ -37,6 +38,7 @@ def tasks() -> None:
 @duration_option("--expires-in", "expires_in_seconds", help="Start no attempt after this long.")
 @time_option("--expires-at", help="Start no attempt after this time.")
 @flags_of(TaskSpec)
+@options.label_option("To find or erase the task by.")
 @api_command
 def enqueue(server: Connection, queue: str, **fields: Any) -> None:
     """Add a task that calls URL, and print its id."""
@@ -118,10 +120,35 @@ def delete(server: Connection, id: str, yes: bool) -> None:
     server.show(server.tasks.delete(id), f"Task {id} erased.")
 
 
+@tasks.command()
+@click.option("--queue", help="Only this queue's tasks.")
+@options.bulk_options
+@options.yes_option
+@api_command
+def erase(server: Connection, dry_run: bool, yes: bool, **flags: Any) -> None:
+    """Erase every task that matches, in any queue and state.
+
+    It counts them, and asks first. Unfinished tasks are cancelled, and send no callback.
+    """
+    if not (matching := given(flags)):
+        raise click.UsageError("Say which tasks to erase, as with --label or --queue")
+    if dry_run or not yes:
+        count = server.tasks.erase(dry_run=True, **matching)
+        if dry_run or not count.matched:
+            server.show(
+                count, f"Would erase {counted(count.matched, 'task')}." if dry_run else "No tasks match."
+            )
+            return
+        confirm(f"Erase {counted(count.matched, 'task')} for good?", yes)
+    count = server.tasks.erase(**matching)
+    server.show(count, f"Erased {counted(count.erased, 'task')}.")
+
+
 def _task_facts(task: Task) -> dict[str, object]:
     return {
         "Queue": task.queue,
         **facts_of(TaskSpec, task),
+        "Labels": [f"{key}={value}" for key, value in (task.labels or {}).items()],
         "Group": task.group_id,
         "Idempotency key": task.idempotency_key,
         "Max attempts": task.max_attempts,

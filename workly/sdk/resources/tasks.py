@@ -1,15 +1,15 @@
 import builtins
 from collections.abc import Iterable
 from types import NoneType
-from typing import Unpack
+from typing import Any, Unpack
 
 from workly.sdk import batching
 from workly.sdk.binding import Async, Blocking, Pages, Resource, listing, operation
 from workly.sdk.choices import ActivityRange
-from workly.sdk.encoding import body, path
-from workly.sdk.inputs import TaskQuery, TaskSpec
+from workly.sdk.encoding import body, body_with_nulls, path
+from workly.sdk.inputs import EraseFilter, TaskQuery, TaskSpec
 from workly.sdk.resources.waiting import until_ended
-from workly.sdk.results import Activity, Attempt, Delivery, EnqueueResult, Task, TaskPage
+from workly.sdk.results import Activity, Attempt, BulkErase, Delivery, EnqueueResult, Task, TaskPage
 from workly.sdk.transport import Steps
 
 
@@ -71,22 +71,41 @@ class TaskOperations(Resource):
         """Erase a task that has ended, with its payload and attempts, and free its idempotency key."""
         return self._call(NoneType, "DELETE", path("/tasks/{}", task_id))
 
+    @operation
+    def erase(self, *, dry_run: bool = False, **matching: Unpack[EraseFilter]) -> Steps[BulkErase]:
+        """Erase the tasks that match, in any queue and state, for good. Unfinished ones are cancelled."""
+        request = body_with_nulls({**matching, "dry_run": dry_run})
+        return self._call(BulkErase, "POST", "/tasks:erase", body=request, repeatable=dry_run)
+
     @listing
     def list(self, *, page_size: int | None = None, **query: Unpack[TaskQuery]) -> Pages[Task]:
         """The tasks that match, newest first unless sorted otherwise, fetched as they are needed."""
-        return self._pages(TaskPage, "tasks", "/tasks", {**query, "limit": page_size})
+        return self._pages(TaskPage, "tasks", "/tasks", {**_parameters(query), "limit": page_size})
 
     @operation
     def list_page(
         self, *, cursor: str | None = None, limit: int | None = None, **query: Unpack[TaskQuery]
     ) -> Steps[TaskPage]:
         """One page of `list`."""
-        return self._call(TaskPage, "GET", "/tasks", query={**query, "cursor": cursor, "limit": limit})
+        parameters = {**_parameters(query), "cursor": cursor, "limit": limit}
+        return self._call(TaskPage, "GET", "/tasks", query=parameters)
 
     @operation
     def activity(self, *, range: ActivityRange | None = None) -> Steps[Activity]:
         """Tasks created over time, by queue."""
         return self._call(Activity, "GET", "/activity", query={"range": range})
+
+
+def _parameters(query: TaskQuery) -> dict[str, Any]:
+    parameters: dict[str, Any] = dict(query)
+    for key, value in (parameters.pop("labels", None) or {}).items():
+        # In `key:value`, a None would be searched for as that word, and a colon would move the split.
+        if not isinstance(value, str):
+            raise TypeError(f"labels: the value of {key} must be a str.")
+        if ":" in key:
+            raise ValueError(f"labels: the key {key!r} must not hold a colon.")
+        parameters.setdefault("label", []).append(f"{key}:{value}")
+    return parameters
 
 
 class Tasks(TaskOperations, Blocking):

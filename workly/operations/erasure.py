@@ -1,0 +1,48 @@
+"""Erasing the tasks that match a filter, in batches. `engine/erasure.py` erases each batch."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from workly.domain.tasks import Task
+from workly.engine import erasure
+from workly.engine.transaction import Transaction
+from workly.operations.bulk import filter_of
+from workly.operations.common import find_queue
+from workly.operations.context import Context
+from workly.store import listing
+from workly.store.listing import Filter, Order
+from workly.wire.tasks import BulkErase, Erased
+
+_BATCH = 500
+
+
+async def erase_matching(context: Context, body: BulkErase) -> Erased:
+    """Erase the tasks that match, in any queue and state. Unfinished ones are cancelled, with no callback."""
+    # Unlike a bulk cancel, this has no `as_of`: a task must not escape by ending while the call runs.
+    which = filter_of(body, (await find_queue(context.db, body.queue)).id if body.queue else None)
+    matched = await listing.count_tasks(context.db.slow, which)
+    return Erased(matched=matched, erased=0 if body.dry_run else await _erase_all(context, which))
+
+
+async def _erase_all(context: Context, which: Filter) -> int:
+    """Go newest first, so that a callback goes before its task, whose erasure would take its labels away.
+
+    That also keeps the head of an ordered lane from releasing a task that is about to be erased.
+    """
+    erased, after = 0, None
+    while found := await listing.tasks_page(context.db.slow, which, Order(descending=True), after, _BATCH):
+        unrecorded = await erasure.find_unrecorded_callbacks(context.db.slow, found)
+        erased += await context.transactions.run(partial(_erase_batch, found, which, unrecorded))
+        after = 0, found[-1].id
+        await asyncio.sleep(0)
+    return erased
+
+
+async def _erase_batch(
+    found: list[Task], which: Filter, unrecorded: Mapping[str, Sequence[str]], transaction: Transaction
+) -> int:
+    locked = await transaction.lock_tasks(found)
+    matching = await listing.matching(transaction.sql, list(locked), which)
+    await erasure.erase(transaction, matching, unrecorded)
+    return len(matching)
