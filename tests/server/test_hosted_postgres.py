@@ -102,7 +102,7 @@ async def test_a_search_path_passes_a_pooler(postgres, database_url, request, op
     await schema.migrate(db)
 
     assert await installation.read(db)
-    assert postgres.sql("SELECT schemaname FROM pg_tables WHERE tablename = 'tasks'", database_url) == "jobs"
+    assert postgres.sql("SELECT schemaname FROM pg_tables WHERE tablename = 'queues'", database_url) == "jobs"
     assert postgres.sql("SELECT current_schema()", url) == "public", "the pooler's other clients got it"
 
 
@@ -221,9 +221,9 @@ class TestDefaultPrivileges:
 
         assert f"gave {role}" in warning
         assert open_to(role) == {"not_ours"}
-        postgres.sql(f"GRANT ALL ON tasks TO {role}", database_url)
+        postgres.sql(f"GRANT ALL ON history TO {role}", database_url)
         assert await start(db) == []
-        assert open_to(role) == {"not_ours", "tasks"}
+        assert open_to(role) == {"not_ours", "history"}
 
     async def test_a_restore_brings_them_back_and_they_go_again(
         self,
@@ -284,7 +284,9 @@ async def test_a_missing_permission_stops_the_start_with_the_statement_that_mend
     await mend("GRANT")
     postgres.sql(f"REVOKE DELETE ON outbox FROM {role}", database_url)
     await mend("GRANT DELETE ON outbox")
-    postgres.sql("ALTER TABLE tasks ENABLE ROW LEVEL SECURITY", database_url)
-    await mend("ALTER TABLE tasks")
+    postgres.sql("ALTER TABLE live_tasks ENABLE ROW LEVEL SECURITY", database_url)
+    await mend("ALTER TABLE live_tasks")
 
+    [warning] = await start(db)
+    postgres.sql("GRANT TRUNCATE" + warning.partition("GRANT TRUNCATE")[2], database_url)
     assert await start(db) == []

@@ -72,7 +72,8 @@ class _Doctor:
                         return
                 for finding in await _measure("Postgres", lambda: postgres_checks.read_clock(db)):
                     yield finding
-                if schema.VERSION_TABLE in await db.table_names():
+                has_tables = schema.VERSION_TABLE in await db.table_names()
+                if has_tables:
                     findings = await postgres_checks.check_tables(db)
                 else:
                     findings = [await postgres_checks.check_may_migrate(db)] if settings.auto_migrate else []
@@ -80,7 +81,9 @@ class _Doctor:
                     yield finding
                 if not any(finding.is_failure for finding in findings):
                     is_current = await schema.is_current(db)
-                    yield _check_schema(settings, is_current)
+                    will_upgrade = has_tables and settings.auto_migrate and not is_current
+                    obstacle = await postgres_checks.obstacle_to_upgrade(db) if will_upgrade else None
+                    yield obstacle or _check_schema(settings, is_current)
                     if is_current:
                         self._installation_id = (await installation.read(db)).id
 

@@ -87,6 +87,8 @@ class Preflight:
             self._judge([await postgres_checks.check_may_migrate(db)])
         else:
             self._judge([await postgres_checks.check_permissions(db)])
+            if not await schema.is_current(db) and (found := await postgres_checks.obstacle_to_upgrade(db)):
+                raise StartupError(found.text)
         has_migrated = await schema.migrate(db)
         # If these fail, as on a standby or for a user who is not the owner, the checks say what is left.
         with contextlib.suppress(*_DATABASE_ERRORS):

@@ -3,7 +3,7 @@
 from workly.store import parts
 from workly.store.sql import Database, Sql
 
-_TABLES = "format_1_tasks", "format_1_requests", "format_1_attempts"
+TABLES = "format_1_tasks", "format_1_requests", "format_1_attempts"
 
 
 async def ids_after(sql: Sql, after_id: str, most: int, most_bytes: int) -> list[str]:
@@ -21,15 +21,15 @@ async def has_room_to_give_back(sql: Sql) -> bool:
         SELECT bool_and(has_table_privilege(indrelid, 'TRUNCATE'))
             AND max(pg_relation_size(indexrelid)) > {parts.PAGE_BYTES}
         FROM pg_index WHERE indisprimary AND indrelid = ANY(:tables::text[]::regclass[])"""
-    return bool((await sql.fetch(query, tables=list(_TABLES)))[0][0])
+    return bool((await sql.fetch(query, tables=list(TABLES)))[0][0])
 
 
 async def truncate(db: Database) -> None:
     """Call this once every task has been moved. Nothing ever enters these tables."""
 
     async def work(sql: Sql) -> None:
-        await parts.lock_briefly(sql, _TABLES, "ACCESS EXCLUSIVE")
-        await sql.fetch(f"TRUNCATE {', '.join(_TABLES)}")
+        await parts.lock_briefly(sql, TABLES, "ACCESS EXCLUSIVE")
+        await sql.fetch(f"TRUNCATE {', '.join(TABLES)}")
 
     await parts.wait_for_readers(db.slow)
     await db.transact(work)

@@ -3,13 +3,15 @@
 import orjson
 
 from workly.domain.findings import Finding, Verdict
-from workly.store import postgres_setup
+from workly.store import format_1, postgres_setup
+from workly.store.places import PART_NUMBERS, part
 from workly.store.postgres import Postgres
 from workly.store.postgres_setup import IS_OURS, RELATIONS
 from workly.store.postgres_url import SETTING
 from workly.store.schema import VERSION_TABLE
 from workly.store.sql import Sql
 
+_TRUNCATED = [*format_1.TABLES, *(table for number in PART_NUMBERS for table in part(number))]
 _RISKY_WHEN_OFF = {
     "synchronous_commit": "a crash can lose tasks that were accepted",
     "autovacuum": "Workly's tables grow and slow down",
@@ -104,8 +106,25 @@ async def check_may_migrate(sql: Sql) -> Finding:
     return Finding("Postgres permissions", Verdict.FATAL, advice)
 
 
+async def obstacle_to_upgrade(sql: Sql) -> Finding | None:
+    """Asked first, because a migration that must fail would hold up the running servers until it did."""
+    query = f"""SELECT relowner::regrole::text, quote_ident(current_user) FROM pg_class
+                WHERE {IS_OURS} AND NOT pg_has_role(relowner, 'USAGE')"""
+    if not_owned := await sql.fetch(query, names=RELATIONS):
+        owner, user = not_owned[0]
+        advice = (
+            f"The schema is out of date, and {user} does not own the tables. Run `workly migrate` as {owner}."
+        )
+        return Finding("Schema", Verdict.FATAL, advice)
+    may_create = await check_may_migrate(sql)
+    return may_create if may_create.is_failure else None
+
+
 async def check_tables(sql: Sql) -> list[Finding]:
-    return [await check_permissions(sql), await _check_publications(sql), await _check_other_roles(sql)]
+    permissions = await check_permissions(sql)
+    if not permissions.is_failure:
+        permissions = await _warn_without_truncate(sql) or permissions
+    return [permissions, await _check_publications(sql), await _check_other_roles(sql)]
 
 
 async def check_permissions(sql: Sql) -> Finding:
@@ -134,6 +153,20 @@ async def check_permissions(sql: Sql) -> Finding:
         return Finding("Postgres permissions", Verdict.OK, "reading and writing every table")
     grants = "; ".join(f"GRANT {lack} ON {', '.join(names)} TO {user}" for lack, names in by_lack.items())
     return Finding("Postgres permissions", Verdict.FATAL, f"Workly's user lacks permissions. {grants}")
+
+
+async def _warn_without_truncate(sql: Sql) -> Finding | None:
+    query = f"""
+        SELECT string_agg(oid::regclass::text, ', ' ORDER BY relname), quote_ident(current_user)
+        FROM pg_class WHERE {IS_OURS} AND NOT has_table_privilege(oid, 'TRUNCATE')"""
+    [(tables, user)] = await sql.fetch(query, names=_TRUNCATED)
+    if not tables:
+        return None
+    advice = (
+        "Workly's user may not truncate the history, so old tasks are deleted row by row, which costs more "
+        f"and gives no disk back. GRANT TRUNCATE ON {tables} TO {user}"
+    )
+    return Finding("Postgres permissions", Verdict.WARNING, advice)
 
 
 async def _check_publications(sql: Sql) -> Finding:

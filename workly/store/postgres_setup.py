@@ -1,6 +1,6 @@
 """What our tables need on a Postgres that is shared with others. It is safe to repeat.
 
-None of this is a migration, since an earlier release refuses to start on a schema that it does not know.
+None of this is a migration, since a restore can make it necessary again.
 """
 
 import re
@@ -16,7 +16,7 @@ IS_OURS = """relname = ANY(:names) AND relnamespace =
 RELATIONS = [*TABLES, *SEQUENCES]
 _SETUP_LOCK = 0x776F726B6C7A
 # The version table's comment. A restore gives the tables new ids, and the default privileges anew.
-_REVOKED_FROM = "Workly has revoked the default privileges of these relations, and will not do so again:"
+REVOKED_FROM = "Workly has revoked the default privileges of these relations, and will not do so again:"
 
 
 class DefaultGrant(NamedTuple):
@@ -27,6 +27,12 @@ class DefaultGrant(NamedTuple):
     role: str
     privileges: str
     reaches_a_login: bool
+
+    @property
+    def revocation(self) -> str:
+        # A migration gives TRUNCATE on the history's parts to whoever may delete.
+        privileges = self.privileges.replace("DELETE", "DELETE, TRUNCATE")
+        return f"REVOKE {privileges} ON {self.relation} FROM {self.role}"
 
 
 async def tables_without_identity(sql: Sql, *, published_only: bool = False) -> list[str]:
@@ -79,8 +85,8 @@ async def revoke_default_grants(database: Database, *, spare_logins: bool) -> Se
         spared = [grant for grant in grants if spare_logins and grant.reaches_a_login]
         revoked = [grant for grant in grants if grant not in spared]
         done = " ".join(map(str, sorted(owned - {grant.relation_id for grant in spared})))
-        statements = [f"REVOKE {one.privileges} ON {one.relation} FROM {one.role}" for one in revoked]
-        statements.append(f"COMMENT ON TABLE {VERSION_TABLE} IS '{_REVOKED_FROM} {done}'")
+        statements = [grant.revocation for grant in revoked]
+        statements.append(f"COMMENT ON TABLE {VERSION_TABLE} IS '{REVOKED_FROM} {done}'")
         # They travel as a value, since a role's name may hold what looks like one of our parameters.
         await sql.fetch("SELECT set_config('workly.setup', :text, TRUE)", text="; ".join(statements))
         await sql.fetch("DO $$ BEGIN EXECUTE current_setting('workly.setup'); END $$")
@@ -91,4 +97,4 @@ async def revoke_default_grants(database: Database, *, spare_logins: bool) -> Se
 
 async def _already_revoked(sql: Sql) -> set[int]:
     [(comment,)] = await sql.fetch(f"SELECT obj_description(to_regclass('{VERSION_TABLE}'), 'pg_class')")
-    return set(map(int, re.findall(r"\d+", (comment or "").partition(_REVOKED_FROM)[2])))
+    return set(map(int, re.findall(r"\d+", (comment or "").partition(REVOKED_FROM)[2])))

@@ -9,6 +9,8 @@ import re
 
 from alembic import op
 
+from workly.store.migration_locks import lock_tables
+
 revision = "0002"
 down_revision = "0001"
 
@@ -189,19 +191,44 @@ CREATE TABLE history_attempts{part} (PRIMARY KEY (task_id, number)) INHERITS (hi
 CREATE TABLE history_labels{part} (PRIMARY KEY (entry)) INHERITS (history_labels)
 """
 
-# Whoever could use `tasks` can use what replaces it. Deleting from the history now takes TRUNCATE too.
+# The new tables get the owner and the grants of the old, whoever migrates and whatever that role's default
+# privileges are. They hold payloads and responses, so a privilege on `tasks` alone is not enough.
 COPY_GRANTS = """
-DO $$ DECLARE command text; BEGIN
+DO $$
+DECLARE
+    old CONSTANT regclass := 'format_1_tasks';
+    made CONSTANT regclass[] := string_to_array('{tables}', ' ');
+    emptied CONSTANT regclass[] := ARRAY(
+        SELECT oid::regclass FROM pg_class WHERE oid = ANY(made) AND relname ~ '^history.*_[0-9]+$'
+    ) || ARRAY[old, 'format_1_requests', 'format_1_attempts'];
+    note CONSTANT text := obj_description('workly_version'::regclass, 'pg_class');
+    command text;
+BEGIN
     FOR command IN
-        SELECT 'GRANT ' || privilege_type
-            || CASE WHEN privilege_type = 'DELETE' AND name ~ '^(format_1_|history.*_[0-9])'
-                    THEN ', TRUNCATE' ELSE '' END
-            || ' ON ' || name || ' TO ' || CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
-        FROM pg_class, aclexplode(relacl), unnest(string_to_array('{tables}', ' ')) AS name
-        WHERE pg_class.oid = 'format_1_tasks'::regclass AND grantee <> relowner
+        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', oid::regclass, {grantee})
+        FROM pg_class, aclexplode(relacl) WHERE oid = ANY(made) AND grantee <> relowner
     LOOP EXECUTE command; END LOOP;
+    FOR command IN
+        SELECT format('ALTER TABLE %s OWNER TO %s', unnest(made), relowner::regrole) FROM pg_class
+        WHERE oid = old AND pg_get_userbyid(relowner) <> current_user
+    LOOP EXECUTE command; END LOOP;
+    FOR command IN
+        SELECT format('GRANT %s ON %s TO %s', privilege_type, array_to_string(made, ', '), {grantee})
+            || CASE WHEN privilege_type = 'DELETE'
+                THEN format('; GRANT TRUNCATE ON %s TO %s', array_to_string(emptied, ', '), {grantee})
+                ELSE '' END
+        FROM pg_class, aclexplode(relacl) WHERE oid = old AND grantee <> relowner
+            AND has_table_privilege(grantee, 'format_1_requests', privilege_type)
+            AND has_table_privilege(grantee, 'format_1_attempts', privilege_type)
+    LOOP EXECUTE command; END LOOP;
+    -- `postgres_setup.py` lists there the tables whose grants are an operator's, and not to be revoked.
+    IF old::oid::text = ANY(string_to_array(note, ' ')) THEN
+        EXECUTE format(
+            'COMMENT ON TABLE workly_version IS %L', note || ' ' || array_to_string(made::oid[], ' '));
+    END IF;
 END $$
 """
+GRANTEE = "CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"
 
 
 def upgrade() -> None:
@@ -214,7 +241,9 @@ def upgrade() -> None:
 
 
 def _upgrade_postgres() -> None:
-    _run("LOCK TABLE tasks, requests, open_attempts, attempts, transitions IN ACCESS EXCLUSIVE MODE")
+    # Whatever we change is locked now. To wait for a row later would be to risk a deadlock.
+    changed = "tasks", "requests", "open_attempts", "attempts", "transitions", "installation", "locks"
+    lock_tables(op.get_bind(), changed)
     _split("format_1_tasks", "format_1_attempts")
     _run("ALTER TABLE format_1_tasks DROP COLUMN revision, ADD COLUMN revision bigint NOT NULL DEFAULT 0")
     _run(HISTORY + ";" + (HISTORY_INDEXES + ";" + LIST_INDEXES).format(part=""))
@@ -226,8 +255,8 @@ def _upgrade_postgres() -> None:
     tables = re.findall(
         r"CREATE TABLE (\w+)", LIVE + HISTORY + "".join(PART.format(part=f"_{n}") for n in PARTS)
     )
-    tables += ["history_labels", "format_1_tasks", "format_1_requests", "format_1_attempts"]
-    op.get_bind().exec_driver_sql(COPY_GRANTS.format(tables=" ".join(tables)))
+    tables.append("history_labels")
+    op.get_bind().exec_driver_sql(COPY_GRANTS.format(tables=" ".join(tables), grantee=GRANTEE))
 
 
 def _upgrade_sqlite() -> None:
