@@ -15,7 +15,7 @@ from tests.metrics.scraping import scrape
 FILL_THE_DISK = """
     CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS $$
         BEGIN RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device'; END $$;
-    CREATE TRIGGER no_room BEFORE INSERT ON requests EXECUTE FUNCTION no_room()"""
+    CREATE TRIGGER no_room BEFORE INSERT ON live_tasks EXECUTE FUNCTION no_room()"""
 
 
 def problems(server, source):
@@ -32,7 +32,7 @@ def test_a_full_disk_and_a_locked_group_are_logged_once_with_their_causes(start_
     postgres.sql(FILL_THE_DISK, url)
     for _ in range(20):
         assert api.post(f"/v1/queues/{queue}/tasks", ledger.task()).verdict == (503, "unavailable")
-    postgres.sql("DROP TRIGGER no_room ON requests", url)
+    postgres.sql("DROP TRIGGER no_room ON live_tasks", url)
 
     with asyncio.Runner() as runner:
         connection = runner.run(asyncpg.connect(url))

@@ -1,17 +1,17 @@
-"""A released version and this one work side by side, as in a rolling upgrade."""
+"""This version migrates the database while the first release is at work on it."""
 
 import pytest
 
 from tests.faults.conftest import at_production_timings
 from tests.faults.footprint import assert_no_work_is_left
-from tests.faults.ledger import WIDE, outcomes
+from tests.faults.ledger import AFTER_A_CRASH, WIDE, outcomes
 from tests.harness import eventually
 from tests.harness.released import FORMAT_1, unpack_release
 
 
 @pytest.mark.slow
 @at_production_timings  # The released version has no others.
-def test_nothing_is_lost_or_stuck_while_two_versions_overlap(start_server, ledger, endpoint, tmp_path):
+def test_the_old_server_stops_taking_work_and_nothing_is_lost(start_server, ledger, endpoint, tmp_path):
     old = start_server("serve", binary=unpack_release(FORMAT_1, tmp_path))
     assert "workly_stalled_seconds" not in old.api.get("/metrics").body.decode(), "this is not the old code"
     reports, interrupted = endpoint(200), ledger.hold(old.api)
@@ -22,19 +22,21 @@ def test_nothing_is_lost_or_stuck_while_two_versions_overlap(start_server, ledge
         return ledger.enqueue(api, queue, 20, group_id=group["id"], on_complete=callback)
 
     called_back = enqueue_with_reactions(old.api)
-    new = start_server("serve", **old.storage)
-    with ledger.load(old, new):
-        new.api.patch(f"/v1/queues/{queue}", {"lanes": {"max_concurrency": 5}}).expect(200)
-        assert old.api.resume(queue)["lanes"]["max_concurrency"] == 5
-        for api in (new.api, old.api, new.api):
-            called_back += enqueue_with_reactions(api)
-            ledger.wait_for_flow()
-        ledger.wait_for(called_back)
-        assert not ledger.refusals
-        assert not [record for record in old.log_records() if record["level"] == "ERROR"]
+    with ledger.load(old):
+        new = start_server("serve", **old.storage)
+        eventually(lambda: ledger.refusals)
+    assert all(refusal.status >= 500 for refusal in ledger.refusals)
+    ledger.release(interrupted)  # The old server has these answers, and can no longer record them.
 
-        old.kill()
+    # It goes on running, on the same Redis, while the new one leads and delivers.
+    with ledger.load(new):
+        new.api.resume(queue)
+        called_back += enqueue_with_reactions(new.api)
+        for fields in {}, {"idempotency_key": "k"}, {"debounce_key": "k"}, {"group_id": group["id"]}:
+            assert old.api.post(f"/v1/queues/{queue}/tasks", ledger.task(**fields)).status >= 500
+        ledger.wait_for(called_back)
         ledger.wait_for(interrupted, attempt=2)
+        eventually(lambda: "history moved" in new.log(), timeout=AFTER_A_CRASH)
         ledger.wait_for_flow()
     new.api.act(group, "close").expect(200)
 
@@ -44,5 +46,6 @@ def test_nothing_is_lost_or_stuck_while_two_versions_overlap(start_server, ledge
     eventually(
         lambda: {request.json().get("task_id") for request in reports.requests}, {*called_back, None}.__eq__
     )
+    old.kill()
     assert_no_work_is_left(old.redis)
     assert not [record for record in new.log_records() if record["level"] == "ERROR"]

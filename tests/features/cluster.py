@@ -46,7 +46,7 @@ class Cluster:
     def backdate_channel(self, channel):
         """As if it were an hour old, and every task that has ended so far were older still."""
         self.sql(
-            "UPDATE tasks SET finished_at = finished_at - 7200000 WHERE finished_at IS NOT NULL",
+            "UPDATE history SET finished_at = finished_at - 7200000",
             f"UPDATE alert_channels SET created_at = created_at - 3600000 WHERE id = '{channel['id']}'",
         )
 
@@ -55,7 +55,7 @@ class Cluster:
         ms = minutes * 60_000
         self.sql(
             f"UPDATE alert_marks SET reported_until = reported_until - {ms}",
-            f"UPDATE tasks SET finished_at = finished_at - {ms} WHERE finished_at IS NOT NULL",
+            f"UPDATE history SET finished_at = finished_at - {ms}",
             f"UPDATE notices SET created_at = created_at - {ms}, next_try_at = next_try_at - {ms}",
             f"UPDATE locks SET lapses_at = lapses_at - {ms} WHERE name = 'alerts'",
         )
