@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.faults.footprint import assert_no_work_is_left, work_keys
 from tests.features.support import assert_refused, enqueue_many, payloads, race, wait_idle
 from tests.harness import LONG_BACKOFF, NO_BACKOFF, Reply, assert_fields, eventually, ids, next_millisecond
 from tests.harness.api import unique_name
@@ -304,3 +305,15 @@ def test_nothing_remains_of_a_task_that_the_first_release_replayed(
     callbacks = api.search(queue="_callbacks")
     assert len(callbacks) == 4
     assert ids([one for one in callbacks if one["payload"]]) == [other["callback_task_id"]]
+
+
+@pytest.mark.parametrize("mode", ["serve"])
+def test_redis_forgets_erased_tasks_that_were_not_yet_due(start_server, mode, hook):
+    server = start_server(mode)
+    for fields in ({}, {"lane": "acme"}, {"priority": 5}):
+        server.api.enqueue("q", hook.url, delay_seconds=3600, **fields)
+    eventually(lambda: work_keys(server.redis))
+
+    assert erase(server.api, queue="q") == counts(3)
+
+    assert_no_work_is_left(server.redis)
