@@ -1,0 +1,1 @@
+"""Upgrading databases that the first release wrote."""
