@@ -34,7 +34,9 @@ async def db(migrated_url):
     if not database.is_private:  # Emptying the last test's is much cheaper than making one.
         used = await database.table_names() - {schema.VERSION_TABLE, "installation", "history_parts"}
         await database.fetch(
-            f"""WITH {", ".join(f"no_{table} AS (DELETE FROM ONLY {table})" for table in used)}
+            f"""WITH {", ".join(f"no_{table} AS (DELETE FROM ONLY {table})" for table in used)},
+                    first_part AS (UPDATE history_parts
+                        SET is_current = (number = 1), opened_at = CASE number WHEN 1 THEN 1 END)
                 UPDATE installation SET epoch = NULL, broker = NULL, rebuilt = FALSE"""
         )
     yield database
