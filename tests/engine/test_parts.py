@@ -133,11 +133,10 @@ async def test_a_leader_that_wakes_late_does_not_empty_a_part_that_has_been_used
     await sweep_after(world, HOUR / 2)
     as_it_saw_it = (await parts.survey(world.db))[0]
     await sweep_after(world, HOUR)
-    await finish(world)
-    await sweep_after(world, HOUR / 2)
     [fresh] = await finish(world)
     await sweep_after(world, HOUR / 4)
-    assert (await where(world))[fresh] == "history_1"
+    assert await where(world) == {fresh: "history_1"}
+    assert not (await parts.survey(world.db))[0].is_current
 
     await parts.empty(world.db, as_it_saw_it, world.clock.now_ms)
     assert fresh in await where(world)

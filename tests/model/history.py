@@ -73,7 +73,7 @@ class History:
         assert ledger.finished_groups >= set(self._groups)
         await world.wait(TICK_MS)
         await world.everyone("lead", "trim_starts")
-        assert await world.column("SELECT first_id FROM starts") == []
+        assert await world.column("SELECT id FROM starts") == []
         await self.count()
         for _ in range(10):  # The leases of the dead take a while to lapse.
             await world.everyone("rebuild", "dispatch")

@@ -16,6 +16,7 @@ What the steps share:
     transaction.py  writes transitions of tasks, and runs the reactions to them
     reaction.py     says what a reaction is. `reactions/` has groups, callbacks, ordered lanes and so on
     locks.py        what a transaction can lock, and in which order
+    erasure.py      erases tasks for good, and scrubs their callbacks
     sync.py         makes Redis agree with SQL
     reporting.py    counts transitions, and logs attempts
 

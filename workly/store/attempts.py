@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 
 from workly.domain.gates import WHOLE_QUEUE
+from workly.domain.ids import random_token
 from workly.domain.shards import Epochs
 from workly.domain.tasks import StoredAttempt
 from workly.store import starts
@@ -27,29 +28,26 @@ _NEWEST_VERSIONS = among(
 def _start(epochs_are_current: str, is_snapshot_held: bool) -> Statement:
     """This statement is the fence: whatever Redis says, nothing is sent unless all of its conditions hold."""
     return Statement(
-        steps={
-            "started": f"""
-                UPDATE live_tasks SET token = :token, attempt_count = attempt_count + 1,
-                    attempt_started_at = :now, started_at = COALESCE(started_at, :now), updated_at = :now
-                WHERE {_NEWEST_VERSIONS if is_snapshot_held else "id = ANY(:ids)"}
-                    AND {UNFINISHED} AND token IS NULL AND NOT behind
-                    AND run_at <= :now AND (expires_at IS NULL OR expires_at >= :now) AND size <= :largest
-                    AND {epochs_are_current}
-                    AND {as_filter(_QUEUE_MAY_SEND)}
-                    AND (
-                        NOT EXISTS (SELECT 1 FROM gates WHERE queue_id = ANY(:queue_ids))
-                        -- The OFFSET makes this one lookup for each task, and never a scan of all gates.
-                        OR NOT EXISTS (
-                            SELECT 1 FROM gates
-                            WHERE gates.queue_id = live_tasks.queue_id
-                                AND gates.lane IN (live_tasks.lane, '{WHOLE_QUEUE}')
-                                AND (paused OR closed_until > :now) LIMIT 1 OFFSET 0
-                        )
+        steps={"noted": starts.NOTING},
+        final=f"""
+            UPDATE live_tasks SET token = :token, attempt_count = attempt_count + 1,
+                attempt_started_at = :now, started_at = COALESCE(started_at, :now), updated_at = :now
+            WHERE {_NEWEST_VERSIONS if is_snapshot_held else "id = ANY(:ids)"}
+                AND {UNFINISHED} AND token IS NULL AND NOT behind
+                AND run_at <= :now AND (expires_at IS NULL OR expires_at >= :now) AND size <= :largest
+                AND {epochs_are_current}
+                AND {as_filter(_QUEUE_MAY_SEND)}
+                AND (
+                    NOT EXISTS (SELECT 1 FROM gates WHERE queue_id = ANY(:queue_ids))
+                    -- The OFFSET makes this one lookup for each task, and never a scan of all gates.
+                    OR NOT EXISTS (
+                        SELECT 1 FROM gates
+                        WHERE gates.queue_id = live_tasks.queue_id
+                            AND gates.lane IN (live_tasks.lane, '{WHOLE_QUEUE}')
+                            AND (paused OR closed_until > :now) LIMIT 1 OFFSET 0
                     )
-                RETURNING {TASK}, method, url, headers, body, traceparent""",
-            "noted": starts.noting("started"),
-        },
-        final="SELECT * FROM started",
+                )
+            RETURNING {TASK}, method, url, headers, body, traceparent""",
     )
 
 
@@ -72,6 +70,7 @@ async def start(
         stamps=stamps,
         queue_ids=queue_ids,
         token=token,
+        start_id=random_token(),
         now=now,
         largest=largest,
         **epoch_values,

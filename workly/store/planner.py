@@ -53,4 +53,4 @@ def looked_up(column: str, value: str) -> str:
 
     With `=`, a table that was empty at the last ANALYZE is scanned instead, and `live_tasks` often was.
     """
-    return leading(column, value)
+    return f"{column} BETWEEN {value} AND {value}"

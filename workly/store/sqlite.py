@@ -28,6 +28,7 @@ _SPELLINGS = [
             r"(?s)CROSS JOIN LATERAL \(SELECT \* FROM (\w+) (.*?)\) AS found",
             r"CROSS JOIN \1 AS found ON found.rowid = (SELECT rowid FROM \1 \2)",
         ),
+        (r"BETWEEN ([\w.]+) AND \1\b", r"= \1"),
         # An array is a JSON text.
         (r"\b(unnest|json_each_text)\(", "json_each("),
         (r"\barray_agg\(", "json_group_array("),
@@ -44,6 +45,7 @@ _SPELLINGS = [
 ]
 _WRITES = re.compile(r"\s*(INSERT|UPDATE|DELETE)\b")
 _DELETE_USING = re.compile(r"(?s)\s*DELETE FROM (\w+) USING batch\s+WHERE (.*) RETURNING (.*)")
+_UPDATE_FROM = re.compile(r"(?s)(\s*UPDATE (\w+) SET .* FROM batch\s+WHERE (.*)) RETURNING batch\.\*")
 _statement_numbers = itertools.count()
 
 
@@ -68,17 +70,23 @@ def _steps_of(statement: Statement) -> list[_Step]:
     return [
         _Step(name + suffix, names.sub(rf"\1{suffix}", _translate(text)))
         for name, step in steps.items()
-        for text in _without_using(step)
+        for text in _selecting_first(step)
     ]
 
 
-def _without_using(step: str) -> list[str]:
-    """SQLite's DELETE cannot join, so the rows are first selected."""
-    if not (found := _DELETE_USING.fullmatch(step)):
-        return [step]
-    table, condition, returned = found.groups()
-    rows = f"FROM batch CROSS JOIN {table} WHERE {condition}"
-    return [f"SELECT {returned} {rows}", f"DELETE FROM {table} WHERE rowid IN (SELECT {table}.rowid {rows})"]
+def _selecting_first(step: str) -> list[str]:
+    """SQLite's DELETE cannot join, nor can its UPDATE return what it has joined."""
+    if found := _DELETE_USING.fullmatch(step):
+        table, condition, returned = found.groups()
+        rows = f"FROM batch CROSS JOIN {table} WHERE {condition}"
+        return [
+            f"SELECT {returned} {rows}",
+            f"DELETE FROM {table} WHERE rowid IN (SELECT {table}.rowid {rows})",
+        ]
+    if found := _UPDATE_FROM.fullmatch(step):
+        update, table, condition = found.groups()
+        return [f"SELECT batch.* FROM batch CROSS JOIN {table} WHERE {condition}", update]
+    return [step]
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Which tasks have an attempt in flight. Each Start writes one row, with the ids of all its tasks.
+"""Which tasks have an attempt in flight. Each Start writes one row, with the ids of all that it tries.
 
 Closing an attempt leaves that row alone, and the leader trims it later. So a reader must test the token too.
 """
@@ -10,6 +10,7 @@ _LISTED = (
     "SELECT value FROM starts CROSS JOIN unnest(task_ids) AS value WHERE starts.started_at >= :starts_floor"
 )
 RUNNING = f"{among('id', _LISTED)} AND token IS NOT NULL"
+NOTING = "INSERT INTO starts VALUES (:now::bigint, :start_id::text, :token::text, :ids::text[])"
 _TRIMMED_AT_ONCE = 1000
 _TRIM = Statement(
     steps={
@@ -28,12 +29,6 @@ _TRIM = Statement(
     },
     final="SELECT max(of_time), count(*) FROM page",
 )
-
-
-def noting(rows: str) -> str:
-    """A step that notes the tasks in `rows`."""
-    return f"""INSERT INTO starts SELECT :now::bigint, min(id), token, array_agg(id) FROM {rows}
-               WHERE TRUE GROUP BY token ON CONFLICT DO NOTHING"""
 
 
 async def trim(sql: Sql, before: int) -> None:

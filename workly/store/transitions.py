@@ -43,12 +43,10 @@ _SAID_BY_TASK = (
     *("attempt_count", "attempt_started_at", "last_attempt_at", "last_outcome", "last_status", "last_error"),
     *("retried_at", "retried_after"),
 )
-_BODY_UNLESS_REPEATED = f"""CASE WHEN batch.response_digest IS NULL
-    OR {first_with_body(LIVE, "1", "batch.id", "batch.response_digest")} IS NULL
-    THEN batch.response_body END"""
 _DURATION_BIN = "CASE WHEN last_outcome = 'lost' THEN NULL {} END".format(
     " ".join(f"WHEN last_duration_ms <= {edge} THEN {number}" for number, edge in enumerate(BIN_EDGES_MS))
 )
+_SAVED_IDS = "COALESCE(string_agg(id, ' '), '')"
 _AS_WE_READ_IT = "live_tasks.state = old_state AND COALESCE(live_tasks.token, '') = COALESCE(old_token, '')"
 
 
@@ -86,15 +84,21 @@ class _Needs(NamedTuple):
     part: int
 
 
+def _body_unless_repeated(rows: str) -> str:
+    earlier = first_with_body(LIVE, "1", f"{rows}.id", f"{rows}.response_digest")
+    return f"CASE WHEN {rows}.response_digest IS NULL OR {earlier} IS NULL THEN {rows}.response_body END"
+
+
 def _staying(needs: _Needs, condition: str) -> dict[str, str]:
     steps = {
         "stayed": f"""UPDATE live_tasks SET {assignments(needs.changed, "batch")} FROM batch
-                      WHERE {condition} RETURNING live_tasks.id AS id"""
+                      WHERE {condition} RETURNING batch.*"""
     }
     if needs.closes_attempts:
-        sources = ATTEMPT_FROM_TASK | {"response_body": _BODY_UNLESS_REPEATED}
-        steps["added"] = f"""INSERT INTO live_attempts ({ATTEMPT}) SELECT {columns(sources.values())}
-                             FROM batch WHERE {as_filter("id IN (SELECT id FROM stayed)")}"""
+        sources = ATTEMPT_FROM_TASK | {"response_body": _body_unless_repeated("stayed")}
+        steps["added"] = (
+            f"INSERT INTO live_attempts ({ATTEMPT}) SELECT {columns(sources.values())} FROM stayed"
+        )
     return steps
 
 
@@ -107,11 +111,11 @@ def _leaving(needs: _Needs, condition: str) -> dict[str, str]:
     if needs.closes_attempts:
         sources |= {name: f"batch.{name}" for name in LAST_ATTEMPT_TYPES}
         if needs.has_earlier_attempts:
-            sources["response_body"] = _BODY_UNLESS_REPEATED
+            sources["response_body"] = _body_unless_repeated("batch")
     returned = ", ".join(f"{source} AS {name}" for name, source in sources.items())
     steps = {
-        "ended": f"DELETE FROM live_tasks USING batch WHERE {condition} RETURNING {returned}",
-        "placed": f"INSERT INTO {target.tasks} ({columns(sources)}) SELECT * FROM ended",
+        "ended": f"DELETE FROM live_tasks USING batch WHERE {condition} RETURNING old_state, {returned}",
+        "placed": f"INSERT INTO {target.tasks} ({columns(sources)}) SELECT {columns(sources)} FROM ended",
     }
     if needs.has_earlier_attempts:
         with_rows = f"SELECT id FROM ended WHERE attempt_count > {int(needs.closes_attempts)}"
@@ -135,27 +139,27 @@ def _statement(needs: _Needs, shortcut: Shortcut) -> Statement:
         steps |= _staying(needs, condition + " AND stays" * is_mixed)
     if needs.some_leave:
         steps |= _leaving(needs, condition + " AND NOT stays" * is_mixed)
-    steps["saved"] = " UNION ALL ".join(
-        f"SELECT id FROM {one}" for one in ("stayed", "ended") if one in steps
-    )
-    counted = f"FROM batch WHERE {as_filter('id IN (SELECT id FROM saved)')}"
+    duration_bin = "NULL::integer"
     if needs.closes_attempts:
         needed += ["last_outcome", "last_duration_ms", *(_SAID_BY_TASK if needs.some_stay else ())]
         own_types |= LAST_ATTEMPT_TYPES
         duration_bin = _DURATION_BIN
-    else:
-        duration_bin, counted = "NULL::integer", f"{counted} AND state <> old_state"
+    steps["saved"] = " UNION ALL ".join(
+        f"SELECT id, queue_id, old_state, state, {duration_bin} AS bin FROM {one}"
+        for one in ("stayed", "ended")
+        if one in steps
+    )
     steps["counted"] = f"""
         INSERT INTO transitions (queue_id, happened_at, old_state, new_state, duration_bin, tasks)
-        SELECT queue_id, :now::bigint, old_state, state, {duration_bin} AS bin, count(*)
-        {counted} GROUP BY queue_id, old_state, state, bin"""
+        SELECT queue_id, :now::bigint, old_state, state, bin, count(*) FROM saved
+        WHERE {needs.closes_attempts} OR state <> old_state GROUP BY queue_id, old_state, state, bin"""
     batch = {name: TASK_TYPES[name] for name in needed} | own_types
     if not shortcut.released:
-        return Statement("SELECT id FROM saved", batch=batch, steps=steps)
+        return Statement(f"SELECT {_SAVED_IDS} FROM saved", batch=batch, steps=steps)
     steps["released"] = shortcut.released
     steps["announced"] = announcing("released")
     no_entry = ", NULL" * len(Entry.__struct_fields__)
-    final = f"SELECT {ID_FOR_QUEUE}, {ENTRY} FROM released UNION ALL SELECT id{no_entry} FROM saved"
+    final = f"SELECT {ID_FOR_QUEUE}, {ENTRY} FROM released UNION ALL SELECT {_SAVED_IDS}{no_entry} FROM saved"
     return Statement(final, batch=batch, steps=steps)
 
 
@@ -194,16 +198,18 @@ async def save(
         statement = _statement(needs, shortcut)
         batch = Columns([new[name] for name in statement.batch])
         rows = await sql.fetch(statement, batch, now=now, outbox_id=id_maker.one("", now))
-        if rows or not await moves.has_part_changed(sql, needs.part):
-            break
-    if not shortcut.released:
-        return Saved({row[0] for row in rows}, {})
+        saved = _as_saved(rows)
+        if saved.task_ids or not await moves.has_part_changed(sql, needs.part):
+            return saved
+
+
+def _as_saved(rows: Sequence[Row]) -> Saved:
     saved = Saved(set(), {})
-    for id, *entry in rows:
-        if entry[0] is None:
-            saved.task_ids.add(id)
+    for text, *entry in rows:
+        if entry and entry[0]:
+            saved.offers.setdefault(text, []).append(Entry(*entry))
         else:
-            saved.offers.setdefault(id, []).append(Entry(*entry))
+            saved.task_ids.update(text.split())
     return saved
 
 

@@ -3,6 +3,7 @@
 leader     decides which dispatcher that is
 expiry     fails tasks that are past their expiry
 purge      erases the tasks of deleted queues
+erasures   erases and scrubs the tasks that had not ended when that was asked for
 retention  erases finished tasks and groups that are old
 parts      seals and empties the parts of the history, for retention. `periods` says when tasks are old
 format_1   moves the finished tasks of the first release into those parts

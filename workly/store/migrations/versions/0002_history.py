@@ -106,10 +106,10 @@ CREATE TABLE idempotency_keys (
 -- The tasks of each Start. An index on the token would make Start rewrite every index.
 CREATE TABLE starts (
     started_at bigint NOT NULL,
-    first_id text COLLATE "C" NOT NULL,
+    id text COLLATE "C" NOT NULL,
     token text NOT NULL,
     task_ids text[] NOT NULL,
-    PRIMARY KEY (started_at, first_id, token)
+    PRIMARY KEY (started_at, id)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000, vacuum_truncate = off);
 
 -- No task of the ordered lane has a lower position.
