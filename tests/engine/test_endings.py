@@ -3,7 +3,6 @@
 import pytest
 
 from tests.engine.world import TICK_MS
-from workly.domain.access import ADMIN
 from workly.domain.retry import MAX_LOST_IN_A_ROW
 from workly.operations import bulk, groups, queues, tasks
 from workly.wire.tasks import BulkCancel
@@ -55,7 +54,7 @@ async def enqueue_with_every_reaction(world):
     await world.put_queue(lanes={"ordered": True})
     group_id, callback = await world.open_group(), {"url": world.receiver.url}
     task_id = await world.enqueue(lane="a", group_id=group_id, on_complete=callback, expires_in_seconds=120)
-    await world.api.call(groups.close_group, ADMIN, group_id)
+    await world.api.call(groups.close_group, group_id)
     return await world.task(task_id), await world.enqueue(lane="a")
 
 

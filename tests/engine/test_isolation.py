@@ -10,7 +10,6 @@ import pytest
 
 from tests.engine.world import TICK_MS
 from tests.store.conftest import on_postgres
-from workly.domain.access import ADMIN
 from workly.domain.clock import MINUTE
 from workly.domain.errors import Conflict, LockTimeout, StatementTimeout
 from workly.domain.tasks import Task
@@ -130,7 +129,7 @@ async def test_a_locked_queue_refuses_only_its_own_enqueues(world, locked, field
     async with locked("queues WHERE name = 'stuck'"):
         refused, accepted = await asyncio.gather(
             *(
-                enqueue.enqueue(world.api.context, ADMIN, name, world.new_task(**fields))
+                enqueue.enqueue(world.api.context, name, world.new_task(**fields))
                 for name in ("stuck", "other")
             ),
             return_exceptions=True,
@@ -222,7 +221,7 @@ async def test_a_result_that_cannot_be_handled_ends_its_attempt(world, monkeypat
 async def test_a_callback_that_cannot_be_read_does_not_keep_its_task_from_ending(world, caplog):
     group_id = await world.open_group()
     task_id = await world.enqueue(on_complete={"url": world.receiver.url}, group_id=group_id)
-    await world.api.call(groups.close_group, ADMIN, group_id)
+    await world.api.call(groups.close_group, group_id)
     for table in ("live_tasks", "task_groups"):
         await world.db.fetch(f"UPDATE {table} SET on_complete = '[1'")
     await world.drain()

@@ -8,7 +8,6 @@ import pytest
 
 from tests.store.conftest import on_postgres
 from tests.store.locks import kept_waiting
-from workly.domain.access import ADMIN
 from workly.domain.tasks import Task
 from workly.engine.accept import Candidate, EnqueueRequest
 from workly.engine.locks import LANE, QUEUE, TASK
@@ -105,7 +104,7 @@ async def test_two_first_requests_with_one_key_make_one_task(world):
 
 async def test_a_group_that_is_closed_during_an_enqueue_waits_for_that_task(world):
     group_id = await world.open_group()
-    closing = world.api.call(groups.close_group, ADMIN, group_id)
+    closing = world.api.call(groups.close_group, group_id)
     _, closed = await while_enqueuing(world, closing, group_id=group_id)
     assert (closed.status, closed.remaining) == ("running", 1)
 
@@ -153,7 +152,7 @@ async def test_processes_that_all_work_at_once_count_and_send_each_task_once(wor
     async def produce(node, mix):
         batch = NewTasks(tasks=[world.new_task(group_id=group, lane=lane) for group, lane in mix])
         for _ in range(2):
-            made = await enqueue.enqueue_batch(node.context, ADMIN, "q", batch)
+            made = await enqueue.enqueue_batch(node.context, "q", batch)
             await tasks.cancel_task(node.context, made.results[-1].task.id)
 
     async def deliver(node):
@@ -167,7 +166,7 @@ async def test_processes_that_all_work_at_once_count_and_send_each_task_once(wor
     producers = map(produce, world.nodes, (mixes, mixes[::-1], mixes[::2] + mixes[1::2]))
     await asyncio.gather(*producers, deliver(world.one), deliver(world.other))
     for group_id in group_ids:
-        await world.api.call(groups.close_group, ADMIN, group_id)
+        await world.api.call(groups.close_group, group_id)
     await world.drain()
 
     reports = [one.json() for one in world.receiver.deliveries if one.body]

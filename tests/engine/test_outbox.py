@@ -3,7 +3,6 @@
 from tests.engine.run import BROKER
 from tests.engine.world import OFFERING, TICK_MS
 from tests.store.conftest import on_postgres
-from workly.domain.access import ADMIN
 from workly.operations import enqueue, lanes, tasks
 from workly.wire.tasks import NewTasks
 
@@ -112,7 +111,7 @@ async def test_a_stale_gate_is_mended_though_its_writer_dies(world):
 async def test_tasks_that_a_full_redis_refuses_stay_in_the_outbox_until_there_is_room(world):
     later = NewTasks(tasks=[world.new_task(delay_seconds=60)] * 100)
     for _ in range(10):
-        await world.api.call(enqueue.enqueue_batch, ADMIN, "q", later)
+        await world.api.call(enqueue.enqueue_batch, "q", later)
     await world.api.do(*OFFERING)
     await world.redis.config_set("maxmemory", 1)
     try:

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.engine.world import ADMIN, TICK_MS
+from tests.engine.world import TICK_MS
 from workly.engine.maintenance import retention
 from workly.operations import groups, queues, tasks
 
@@ -85,7 +85,7 @@ async def test_a_group_spares_its_tasks_until_its_callback_has_ended(world):
     last = await world.enqueue(group_id=group_id, delay_seconds=600)
     await world.wait(2000)
     assert await swept(world) == {first, last}, "while it is open"
-    await world.api.call(groups.close_group, ADMIN, group_id)
+    await world.api.call(groups.close_group, group_id)
     assert await swept(world) == {first, last}, "while it is running"
 
     await world.api.call(tasks.cancel_task, last)
@@ -103,7 +103,7 @@ async def test_a_group_stays_as_long_as_any_of_its_tasks(world, monkeypatch):
     for status in (404, 404, 404, 200):
         group_id = await world.open_group()
         await ended(world, "q", status, group_id=group_id)
-        await world.api.call(groups.close_group, ADMIN, group_id)
+        await world.api.call(groups.close_group, group_id)
         await world.work()
         kept += [group_id] * (status == 404)
     await world.wait(2000)

@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from tests.engine.world import OFFERING, TICK_MS
-from workly.domain.access import ADMIN
 from workly.operations import enqueue, groups, queues
 
 FEW, MANY = 2, 12
@@ -21,7 +20,7 @@ async def counted(world, work):
 def enqueue_at_once(world, requests):
     context = world.api.context
     return asyncio.gather(
-        *(enqueue.enqueue(context, ADMIN, queue, world.new_task(**fields)) for queue, fields in requests)
+        *(enqueue.enqueue(context, queue, world.new_task(**fields)) for queue, fields in requests)
     )
 
 
@@ -42,7 +41,7 @@ async def life_of_batches(world, count, settings, fields, status):
     }
     for _, request in requests:
         if "group_id" in request:
-            await world.api.call(groups.close_group, ADMIN, request["group_id"])
+            await world.api.call(groups.close_group, request["group_id"])
     await world.wait(TICK_MS)
     for round_ in range(2):
         trips["dispatch", round_] = await counted(world, world.one.step("dispatch"))
@@ -93,7 +92,7 @@ async def test_an_expiry_takes_the_same_round_trips_however_many_groups_end(worl
         for number in range(count):
             group_id = await world.open_group()
             await world.enqueue(f"q{number}", group_id=group_id, expires_in_seconds=1, delay_seconds=1)
-            await world.api.call(groups.close_group, ADMIN, group_id)
+            await world.api.call(groups.close_group, group_id)
         await world.wait(TICK_MS)
         await world.one.step("lead")
         return await counted(world, world.one.step("expire"))

@@ -15,7 +15,6 @@ from tests.engine.node import Node
 from tests.engine.receiver import Receiver
 from tests.harness import NO_BACKOFF
 from workly.delivery import dialer
-from workly.domain.access import ADMIN
 from workly.domain.queues import QueueSettings
 from workly.engine import record
 from workly.operations import enqueue, groups, queues
@@ -163,14 +162,14 @@ class World:
     async def enqueue(self, queue="q", *, offer=True, **fields):
         if queue not in self._queue_names:
             await self.put_queue(queue)
-        made = await self.api.call(enqueue.enqueue, ADMIN, queue, self.new_task(**fields))
+        made = await self.api.call(enqueue.enqueue, queue, self.new_task(**fields))
         if offer:
             await self.api.do(*OFFERING)
         return made.reply.id
 
     async def open_group(self):
         new = NewGroup(on_complete=GroupCallback(url=self.receiver.url))
-        return (await self.api.call(groups.create_group, ADMIN, new)).reply.id
+        return (await self.api.call(groups.create_group, new)).reply.id
 
     async def answer_all(self, status=200):
         for delivery in self.receiver.waiting:

@@ -7,7 +7,6 @@ import random
 from tests.engine.run import BROKER, DATABASE
 from tests.engine.world import CHORES, OFFERING, TICK_MS, settings
 from tests.model.ledger import Intent, Ledger
-from workly.domain.access import ADMIN
 from workly.domain.errors import Unavailable
 from workly.domain.queues import CALLBACKS, LaneLimits
 from workly.operations import bulk, enqueue, groups, lanes, queues, tasks
@@ -67,7 +66,7 @@ class History:
             if queue_id in ledger.queues:
                 await self._ask(lanes.resume_lane, ledger.names[queue_id], lane)
         for group_id in self._groups:
-            await self._ask(groups.close_group, ADMIN, group_id)
+            await self._ask(groups.close_group, group_id)
         await world.drain(within_ms=600_000)
         ledger.check_history()
         assert ledger.finished_groups >= set(self._groups)
@@ -187,7 +186,7 @@ class History:
         queue = self._queue()
         new = [self._new_task(queue) for _ in range(self.random.choice((1, 1, 2, 4)))]
         bodies = tuple(task.body.encode() for task in new)
-        run = await self._ask(enqueue.enqueue_batch, ADMIN, queue, NewTasks(tasks=new), bodies=bodies)
+        run = await self._ask(enqueue.enqueue_batch, queue, NewTasks(tasks=new), bodies=bodies)
         if self._chance(0.7):
             await run.node.step("send_offers", self._point())
 
@@ -236,11 +235,11 @@ class History:
 
     async def open_group(self):
         callback = GroupCallback(url=self.world.receiver.url, queue=self.random.choice(("", self._queue())))
-        await self._ask(groups.create_group, ADMIN, NewGroup(on_complete=callback))
+        await self._ask(groups.create_group, NewGroup(on_complete=callback))
 
     async def close_group(self):
         if self._groups:
-            await self._ask(groups.close_group, ADMIN, self.random.choice(self._groups))
+            await self._ask(groups.close_group, self.random.choice(self._groups))
 
     async def pause(self):
         await self._ask(self.random.choice((queues.pause_queue, *[queues.resume_queue] * 2)), self._queue())

@@ -185,7 +185,7 @@ class Ledger:
             self.group_counts[task.group_id].update({old_state: -1, new_state: 1})
 
     async def _check_groups(self):
-        for group in await groups.page(self.world.db, "", "", "", 1000):
+        for group in await groups.page(self.world.db, 0, "", "", "", 1000):
             counts = self.group_counts[group.id]
             stored = group.remaining, group.succeeded, group.failed, group.cancelled
             assert stored == tuple(counts[state] for state in ("pending", "succeeded", "failed", "cancelled"))

@@ -7,7 +7,6 @@ import pytest
 
 from tests.engine.world import settings
 from tests.model.ledger import Intent, Ledger
-from workly.domain.access import ADMIN
 from workly.operations import enqueue, queues
 from workly.wire.tasks import NewTasks
 
@@ -19,7 +18,7 @@ async def go_as_far_as(world, point):
     """Return the run that stands at that point of the way, or None if the way is shorter."""
     bodies = tuple(json.dumps([point, number]).encode() for number in range(2))
     new = [world.new_task(body=body.decode(), on_complete={"url": world.receiver.url}) for body in bodies]
-    arguments = enqueue.enqueue_batch, ADMIN, "q", NewTasks(tasks=new)
+    arguments = enqueue.enqueue_batch, "q", NewTasks(tasks=new)
     run = await world.one.ask(*arguments, until=point, intent=Intent(bodies=bodies))
     for step in WAY:
         if not run.is_over:

@@ -32,9 +32,15 @@ async def db(migrated_url):
     """A database with the schema and nothing in it."""
     database = open_database(migrated_url)
     if not database.is_private:  # Emptying the last test's is much cheaper than making one.
-        used = await database.table_names() - {schema.VERSION_TABLE, "installation", "history_parts"}
+        used = await database.table_names() - {
+            schema.VERSION_TABLE,
+            "installation",
+            "history_parts",
+            "workspaces",
+        }
         await database.fetch(
             f"""WITH {", ".join(f"no_{table} AS (DELETE FROM ONLY {table})" for table in used)},
+                    no_others AS (DELETE FROM workspaces WHERE id > 0),
                     first_part AS (UPDATE history_parts
                         SET is_current = (number = 1), opened_at = CASE number WHEN 1 THEN 1 END)
                 UPDATE installation SET epoch = NULL, broker = NULL, rebuilt = FALSE"""

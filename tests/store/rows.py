@@ -7,6 +7,7 @@ from workly.domain.outcomes import Result
 from workly.domain.queues import QueueSettings
 from workly.domain.tasks import INITIAL_FIELDS, EndedAttempt, FullTask, Request, Task
 from workly.domain.transitions import Transition, close_attempt
+from workly.domain.workspaces import DEFAULT
 from workly.store import attempts, insertion, installation, old, queues, transitions
 from workly.store.places import TASK_TYPES
 
@@ -21,7 +22,7 @@ def new_id(prefix="", at=NOW):
 
 
 async def add_queue(db, name="q", kind="queue"):
-    made = await db.transact(lambda sql: queues.create(sql, kind, {name: QueueSettings()}, NOW))
+    made = await db.transact(lambda sql: queues.create(sql, DEFAULT, kind, {name: QueueSettings()}, NOW))
     return next(iter(made), None)
 
 

@@ -80,7 +80,10 @@ async def test_a_response_that_repeats_is_stored_once_and_shown_on_each_attempt(
 
     query = "SELECT response_body FROM history UNION ALL SELECT response_body FROM history_attempts"
     assert sorted(body for (body,) in await db.fetch(query) if body) == [PAGE, OTHER_PAGE]
-    assert [one.response_body for one in await listing.attempts_page(db.slow, None, None, 9)] == bodies[::-1]
+    assert [
+        one.response_body
+        for one in await listing.attempts_page(db.slow, listing.Filter(queue_id=None), None, 9)
+    ] == bodies[::-1]
     await replay(db, task)
     assert [one.response_body for one in await attempts.of_task(db, task.id)] == bodies
 

@@ -146,7 +146,9 @@ async def test_attempts_come_latest_first_over_one_queue_or_all(db):
         await record(db, await start(db, queue, made[-1:]))
     for queue_id, among in ((None, every[:3]), (every[0].id, every[:1])):
         found = []
-        while page := await listing.attempts_page(db.slow, queue_id, found and found[-1].id, 2):
+        while page := await listing.attempts_page(
+            db.slow, listing.Filter(queue_id=queue_id), found and found[-1].id, 2
+        ):
             found += page
         expected = [task.id for task in reversed(made) if task.queue_id in [queue.id for queue in among]]
         assert [attempt.task_id for attempt in found] == expected

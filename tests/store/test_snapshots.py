@@ -121,7 +121,7 @@ async def test_a_large_group_passes_over_its_earlier_counts(db, q):
     for _ in range(DEAD):
         await db.transact(count_one)
     await cheaply(db, count_one)
-    counted = await groups.by_key(db, "k")
+    counted = await groups.by_key(db, 0, "k")
     assert counted.total == groups.LARGE + DEAD + 1
 
     ended = replace(counted, status="succeeded", succeeded=counted.total, finished_at=NOW)

@@ -72,10 +72,10 @@ async def test_groups(db):
     b.status, b.total, b.failed, b.callback_task_id, b.closed_at, b.finished_at = "failed", 2, 2, "t", 5, NOW
     await groups.save(db, [b], NOW)
     assert await groups.by_id(db, [b.id, a.id], lock=True) == [a, b]
-    assert (await groups.by_key(db, "k"), await groups.by_key(db, "other")) == (a, None)
-    assert await groups.page(db, "", "", "", 2) == [c, b]
-    assert await groups.page(db, "failed", "", "", 9) == [b]
-    assert await groups.page(db, "open", "x", c.id, 9) == [a]
+    assert (await groups.by_key(db, 0, "k"), await groups.by_key(db, 0, "other")) == (a, None)
+    assert await groups.page(db, 0, "", "", "", 2) == [c, b]
+    assert await groups.page(db, 0, "failed", "", "", 9) == [b]
+    assert await groups.page(db, 0, "open", "x", c.id, 9) == [a]
     assert await old.groups(db, old.Cursor(), 9, before=NOW) == []
     assert await old.groups(db, old.Cursor(), 9, before=NOW + 1) == [old.Old(b.id, NOW, is_spared=False)]
     assert await removal.remove_groups(db, [b.id, "grp_none"]) == {b.id}
@@ -175,8 +175,8 @@ async def test_failures_are_reported_once_and_after_a_quiet_time(db):
 
 
 async def test_api_keys(db):
-    keys = [api_keys.ApiKey(f"key_{n}", "name", "enqueue", "a b", NOW, f"hash {n}") for n in range(2)]
+    keys = [api_keys.ApiKey(f"key_{n}", "name", "enqueue", "a b", NOW, f"hash {n}", 0) for n in range(2)]
     for key in keys:
         await api_keys.add(db, key)
-    assert [await api_keys.remove(db, "key_0") for _ in range(2)] == [True, False]
-    assert await api_keys.every(db) == keys[1:]
+    assert [await api_keys.remove(db, 0, "key_0") for _ in range(2)] == [True, False]
+    assert await api_keys.every(db) == [(keys[1], "default")]

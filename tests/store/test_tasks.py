@@ -184,7 +184,9 @@ async def test_old_tasks_are_erased_with_all_that_is_theirs(db, q):
 
     await removal.erase_tasks(db, ids([aged, flying]), NOW)
     assert list(await tasks.requests(db, ids([aged, flying, kept]))) == [kept.id]
-    assert [one.task_id for one in await listing.attempts_page(db.slow, q.id, None, 9)] == [kept.id]
+    assert [
+        one.task_id for one in await listing.attempts_page(db.slow, listing.Filter(queue_id=q.id), None, 9)
+    ] == [kept.id]
     assert not await tasks.in_flight(db)
 
 

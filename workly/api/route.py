@@ -1,6 +1,6 @@
 """One route. What it takes and gives is read from its operation's signature, so nothing is declared twice.
 
-An operation's parameters are filled by name: `caller`, `query`, `body`, `traceparent`, or a part of the path.
+An operation's parameters are filled by name: `query`, `body`, `traceparent`, or a part of the path.
 """
 
 import inspect

@@ -1,5 +1,6 @@
 """From a request to a response: who is calling, which route or page it is for, and what went wrong."""
 
+import functools
 import logging
 import re
 from collections.abc import Awaitable, Callable
@@ -52,6 +53,7 @@ class Site:
         self.fallback: Fallback | None = None
         self.is_stopping = False
         self._admission = Admission()
+        self.context_of = functools.lru_cache(maxsize=4096)(context.for_caller)
 
     def stop_streams(self) -> None:
         self.is_stopping = True
@@ -85,7 +87,11 @@ class Site:
         if self._context.policy.api_key is None and request.method != "GET":
             self.guards.check_origin(request)
         scheme, _, key = request.headers.get("Authorization", "").partition(" ")
-        return await identify(self._context, key.strip() if scheme.lower() == "bearer" else None)
+        return await identify(
+            self._context,
+            key.strip() if scheme.lower() == "bearer" else None,
+            request.headers.get("Workly-Workspace", ""),
+        )
 
     async def _call(self, request: web.BaseRequest, path: str, query: str) -> web.StreamResponse:
         caller = await self.identify(request)
@@ -102,8 +108,6 @@ class Site:
             ignored += router.names_in(query)
         if not route.body and request.body_exists:
             ignored.append("body")
-        if "caller" in route.parameters:
-            arguments["caller"] = caller
         if "traceparent" in route.parameters and (trace := request.headers.get("traceparent")):
             arguments["traceparent"] = (
                 trace if trace.isprintable() and len(trace) <= _MAX_TRACEPARENT_LENGTH else None
@@ -111,15 +115,17 @@ class Site:
 
         body = await self.read_body(request) if route.body else b""
         weight = weight_of(body, route.most_tasks) if route.most_tasks else 0
-        if weight and not self._admission.try_enter(from_path["queue"], weight):
-            await self._admission.wait_to_enter(from_path["queue"], weight, len(body))
+        context = self.context_of(caller)
+        queue = context.scope.full_name(from_path["queue"]) if weight else ""
+        if weight and not self._admission.try_enter(queue, weight):
+            await self._admission.wait_to_enter(queue, weight, len(body))
         try:
             if route.body:
                 arguments["body"] = _decode(route, body, ignored)
-            reply, status = await route.operation(self._context, **arguments), 200
+            reply, status = await route.operation(context, **arguments), 200
         finally:
             if weight:
-                self._admission.leave(from_path["queue"], weight)
+                self._admission.leave(queue, weight)
 
         if route.may_create:
             reply, status = reply.reply, 201 if reply.created else 200

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from workly.domain.errors import Forbidden
+from workly.domain.workspaces import DEFAULT_ID, DEFAULT_NAME
 
 Role = Literal["admin", "enqueue", "read"]
 
@@ -12,6 +13,14 @@ Role = Literal["admin", "enqueue", "read"]
 class Caller:
     role: Role
     queues: tuple[str, ...] | None = None  # None is every queue.
+    workspace_id: int = DEFAULT_ID
+    workspace_name: str = DEFAULT_NAME
+    key_id: str | None = None  # None for the server's own key, and where no key is asked for.
+    key_name: str = "root"
+
+    @property
+    def is_root(self) -> bool:
+        return self.key_id is None
 
     def require_role(self, *roles: Role) -> None:
         """An admin may do everything; anyone else must have one of these roles."""
@@ -23,4 +32,4 @@ class Caller:
             raise Forbidden(f"This key may not enqueue into {name!r}.")
 
 
-ADMIN = Caller("admin")
+ROOT = Caller("admin")

@@ -29,12 +29,16 @@ class Forbidden(WorklyError):
     code = "forbidden"
 
 
+class QuotaExceeded(Forbidden):
+    code = "quota_exceeded"
+
+
 class NotFound(WorklyError):
     code = "not_found"
 
 
 class Missing(NotFound):
-    """A queue, task, run, group, schedule, alert channel or API key that does not exist."""
+    """A workspace, queue, task, run, group, schedule, alert channel or API key that does not exist."""
 
     def __init__(self, kind: str, name: str) -> None:
         super().__init__(f"There is no {kind} {name[:80]!r}.")

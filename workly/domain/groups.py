@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+from workly.domain.workspaces import DEFAULT_ID
+
 GroupStatus = Literal["open", "running", "succeeded", "failed"]
 
 
@@ -21,6 +23,7 @@ class Group(msgspec.Struct):
     callback_task_id: str | None = None
     closed_at: int | None = None
     finished_at: int | None = None
+    workspace_id: int = DEFAULT_ID
 
     @property
     def remaining(self) -> int:

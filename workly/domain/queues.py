@@ -8,6 +8,7 @@ from msgspec import UNSET, Meta, UnsetType
 
 from workly.domain.clock import to_ms, to_seconds
 from workly.domain.errors import Conflict, Invalid
+from workly.domain.workspaces import DEFAULT, Workspace, full_name
 
 CALLBACKS = "_callbacks"
 MAX_CONCURRENCY = 10_000
@@ -136,8 +137,10 @@ class Queue:
         updated_at: int,
         stored_settings: str = "{}",
         settings_error: str | None = None,
+        workspace: Workspace = DEFAULT,
     ) -> None:
         self.id, self.kind, self.name, self.version = id, kind, name, version
+        self.workspace, self.full_name = workspace, full_name(workspace.id, name)
         self.settings, self.paused = settings, paused
         self.created_at, self.updated_at = created_at, updated_at
         # The settings as they are in the database, with any keys that only a newer server knows.

@@ -20,6 +20,7 @@ from workly.domain.queues import Queue
 from workly.domain.tasks import FullTask, Request, Task
 from workly.domain.text import lane_of_host
 from workly.domain.timings import STATEMENT_TIMEOUT_MS
+from workly.domain.workspaces import split_name
 from workly.engine import reaction
 from workly.engine.locks import QUEUE, Lock, blocked_by
 from workly.engine.matching import Accepted, KeyMatcher
@@ -27,7 +28,7 @@ from workly.engine.offer import Offer, Offerer
 from workly.engine.reaction import Reaction
 from workly.engine.runtime.batcher import WEIGHT_OF_A_TASK, Batcher
 from workly.engine.runtime.queue_cache import QueueCache
-from workly.engine.transaction import Transaction, Transactions
+from workly.engine.transaction import NamedQueues, Transaction, Transactions
 from workly.metrics import Meter
 from workly.store import insertion, queues
 from workly.store.sql import Sql
@@ -61,7 +62,7 @@ def blame(index: int | None, error: object) -> str:
 class EnqueueRequest(NamedTuple):
     """One caller's tasks, which are stored all or none."""
 
-    queue: str
+    queue: str  # Its full name.
     candidates: list[Candidate]
 
 
@@ -209,13 +210,13 @@ class Acceptor:
     async def _insert(
         self, transaction: Transaction, requests: list[EnqueueRequest]
     ) -> list[_Results | Exception]:
-        names, created = {request.queue for request in requests}, list[Queue]()
+        names = {request.queue for request in requests}
         if self._creates_queues:
-            by_name, created = await transaction.lock_or_create_queues(names)
+            named = await transaction.lock_or_create_queues(names, within_quota=True)
         else:
-            by_name = await transaction.lock_queues_named(names)
+            named = NamedQueues(await transaction.lock_queues_named(names), [], {})
 
-        bound = [_in_queue(request, by_name.get(request.queue)) for request in requests]
+        bound = [_in_queue(request, named) for request in requests]
         every = [one for new in bound if isinstance(new, list) for one in new]
         await transaction.lock(
             lock for one in every for lock in self._reactions.locks_for(one.task, one.queue)
@@ -230,7 +231,7 @@ class Acceptor:
 
         used = {request.queue for request, one in zip(requests, taken, strict=True) if isinstance(one, list)}
         # A request that is refused creates nothing.
-        if unused := [queue.id for queue in created if queue.name not in used]:
+        if unused := [queue.id for queue in named.created if queue.full_name not in used]:
             await queues.discard_new(transaction.sql, unused)
             for queue_id in unused:
                 del transaction.queues[queue_id]
@@ -263,9 +264,9 @@ def _in_cached_queue(candidates: list[Candidate], queue: Queue) -> list[FullTask
         return None
 
 
-def _in_queue(request: EnqueueRequest, queue: Queue | None) -> list[FullTask] | WorklyError:
-    if queue is None:
-        return Missing("queue", request.queue)
+def _in_queue(request: EnqueueRequest, named: NamedQueues) -> list[FullTask] | WorklyError:
+    if (queue := named.found.get(request.queue)) is None:
+        return named.refused.get(request.queue) or Missing("queue", split_name(request.queue)[1])
     try:
         queue.require_readable()
         return [candidate.in_queue(queue) for candidate in request.candidates]

@@ -8,15 +8,19 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+from msgspec import UNSET
 
 from workly.domain import transitions as transition_of
 from workly.domain.clock import Clock
+from workly.domain.errors import Missing, QuotaExceeded, WorklyError
 from workly.domain.gates import Gate
 from workly.domain.ids import IdMaker
-from workly.domain.queues import Queue, QueueSettings, default_settings
+from workly.domain.queues import CALLBACKS, Kind, Queue, QueueSettings, default_settings
 from workly.domain.tasks import Entry, FullTask, Task
 from workly.domain.transitions import Transition
+from workly.domain.workspaces import full_name, split_name
 from workly.engine import reaction
 from workly.engine.locks import QUEUE, TASK, Key, Lock, Locked, LockKind
 from workly.engine.offer import Offer, Offerer
@@ -24,12 +28,18 @@ from workly.engine.reaction import Reaction, Reactions
 from workly.engine.reporting import count_transitions
 from workly.engine.runtime.queue_cache import QueueCache
 from workly.metrics import Meter
-from workly.store import insertion, lanes, outbox, queues, removal
+from workly.store import insertion, lanes, outbox, queues, removal, workspaces
 from workly.store import transitions as stored_transitions
 from workly.store.outbox import OutboxRow
 from workly.store.sql import Pool, Sql
 
 T = TypeVar("T")
+
+
+class NamedQueues(NamedTuple):
+    found: dict[str, Queue]  # By full name.
+    created: list[Queue]  # Those of them that are new.
+    refused: dict[str, WorklyError]  # Why one that was not found could not be made.
 
 
 @dataclass(frozen=True)
@@ -126,17 +136,52 @@ class Transaction:
         self.note_locked(found.values())
         return found
 
-    async def lock_or_create_queues(self, names: Collection[str]) -> tuple[dict[str, Queue], list[Queue]]:
-        """Return the queues by name, and those of them that this has created."""
-        found, created = await self.lock_queues_named(names), list[Queue]()
-        while missing := set(names) - found.keys():
-            made = await queues.create(self.sql, "queue", {n: default_settings(n) for n in missing}, self.now)
-            self.note_locked(made)
-            created += made
-            found |= {queue.name: queue for queue in made}
-            if made_by_others := missing - found.keys():
-                found |= await self.lock_queues_named(made_by_others)
-        return found, created
+    async def lock_or_create_queues(
+        self, names: Collection[str], *, within_quota: bool = False
+    ) -> NamedQueues:
+        """These are full names."""
+        named = NamedQueues(await self.lock_queues_named(names), [], {})
+        while missing := set(names) - named.found.keys() - named.refused.keys():
+            by_workspace = defaultdict(list)
+            for workspace_id, name in sorted(map(split_name, missing)):
+                by_workspace[workspace_id].append(name)
+            for workspace_id, some in by_workspace.items():
+                settings = {name: default_settings(name) for name in some}
+                made, refusal = await self._create_queues(workspace_id, "queue", settings, within_quota)
+                named.created.extend(made)
+                named.found.update({queue.full_name: queue for queue in made})
+                if refusal:
+                    named.refused.update({full_name(workspace_id, name): refusal for name in some})
+            if made_by_others := missing - named.found.keys():
+                named.found.update(await self.lock_queues_named(made_by_others))
+        return named
+
+    async def create_queue(
+        self, workspace_id: int, kind: Kind, name: str, settings: QueueSettings
+    ) -> Queue | None:
+        """Return None if someone else has made it just now."""
+        within_quota = kind == "schedule" or name != CALLBACKS
+        made, refusal = await self._create_queues(workspace_id, kind, {name: settings}, within_quota)
+        if refusal and not await queues.named(self.sql, kind, full_name(workspace_id, name)):
+            raise refusal
+        return made[0] if made else None
+
+    async def _create_queues(
+        self, workspace_id: int, kind: Kind, by_name: Mapping[str, QueueSettings], within_quota: bool
+    ) -> tuple[list[Queue], WorklyError | None]:
+        """Return those that were made, and the error for any that may not be."""
+        workspace = (await workspaces.by_id(self.sql, [workspace_id], lock=True)).get(workspace_id)
+        if workspace is None:
+            return [], Missing("workspace", str(workspace_id))
+        refusal, most = None, workspace.settings.max_queues
+        if within_quota and most is not UNSET:
+            room = max(0, most - await queues.count_against_quota(self.sql, workspace_id))
+            if room < len(by_name):
+                by_name = dict(list(by_name.items())[:room])
+                refusal = QuotaExceeded(f"max_queues: this workspace may have {most} queues and schedules.")
+        made = await queues.create(self.sql, workspace, kind, by_name, self.now)
+        self.note_locked(made)
+        return made, refusal
 
     def note_locked(self, some: Iterable[Queue]) -> None:
         """Take in queues that the caller has created or locked by itself."""

@@ -24,7 +24,7 @@ S = TypeVar("S", bound=msgspec.Struct)
 _MOST_ITEMS = 100
 _Limit = Annotated[int, Meta(ge=1, description=f"Items on a page. More than {_MOST_ITEMS} counts as that.")]
 _PAGE_LENGTH = ("limit", _Limit, 20)
-_NOT_FROM_THE_CLIENT = ("call", "context", "caller", "traceparent")
+_NOT_FROM_THE_CLIENT = ("call", "context", "traceparent")
 
 
 class BadArguments(Exception):

@@ -28,4 +28,6 @@ class McpEndpoint:
         from workly.mcp import protocol
 
         tools = offered_to(caller, read_only=self._read_only)
-        return await protocol.exchange(request, body, tools, Call(self._context, caller, is_abandoned))
+        return await protocol.exchange(
+            request, body, tools, Call(self._context.for_caller(caller), is_abandoned)
+        )

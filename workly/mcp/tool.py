@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from workly.domain.access import Caller
 from workly.mcp.arguments import Arguments
 from workly.mcp.results import render
 from workly.operations.context import Context
@@ -17,10 +16,9 @@ Effect = Literal["reads", "writes", "destroys"]
 
 @dataclass(frozen=True)
 class Call:
-    """A function gets this, or its `context` or `caller`, by having a parameter of that name."""
+    """A function gets this, or its `context`, by having a parameter of that name."""
 
     context: Context
-    caller: Caller
     is_abandoned: Callable[[], bool]  # Whether the client has left, or the server is stopping.
 
 
@@ -43,8 +41,8 @@ class Tool:
         self._parameters = inspect.signature(function).parameters
 
     async def run(self, call: Call, given: Mapping[str, bytes]) -> str:
-        ours = {"call": call, "context": call.context, "caller": call.caller}
+        ours = {"call": call, "context": call.context}
         wanted = {name: value for name, value in ours.items() if name in self._parameters}
         reply = await self._function(**wanted, **self.arguments.read(given))
         # A list of thousands of queues takes long enough to stall enqueues.
-        return await asyncio.to_thread(render, reply, call.caller)
+        return await asyncio.to_thread(render, reply, call.context.caller)

@@ -2,32 +2,43 @@
 
 import hmac
 import secrets
+from dataclasses import replace
 
 from workly.domain import ids
-from workly.domain.access import ADMIN, Caller
+from workly.domain.access import ROOT, Caller
 from workly.domain.clock import show_time
-from workly.domain.errors import Conflict, Missing, Unauthorized
+from workly.domain.errors import Conflict, Forbidden, Missing, Unauthorized
+from workly.domain.queues import is_name
+from workly.domain.workspaces import DEFAULT_NAME
 from workly.operations.common import MaybeCreated
 from workly.operations.context import Context
 from workly.operations.key_ring import hash_of, key_bytes
-from workly.store import api_keys
+from workly.store import api_keys, workspaces
 from workly.store.api_keys import ApiKey
 from workly.wire import admin as wire
 
 _KEY_PREFIX = "wk_"
 
 
-async def identify(context: Context, key: str | None) -> Caller:
-    admin_key = context.policy.api_key
-    if admin_key is None or (key and hmac.compare_digest(key_bytes(key), key_bytes(admin_key))):
-        return ADMIN
+async def identify(context: Context, key: str | None, workspace: str = "") -> Caller:
+    """`workspace` is the one that the request names, if any."""
+    root_key = context.policy.api_key
+    if root_key is None or (key and hmac.compare_digest(key_bytes(key), key_bytes(root_key))):
+        if workspace in ("", DEFAULT_NAME):
+            return ROOT
+        if is_name(workspace) and (found := await workspaces.named(context.db, workspace)):
+            return replace(ROOT, workspace_id=found.id, workspace_name=found.name)
+        raise Missing("workspace", workspace)
     if key and key.startswith(_KEY_PREFIX) and (caller := await context.key_ring.find(key)):
+        if workspace not in ("", caller.workspace_name):
+            raise Forbidden(f"This key belongs to the workspace {caller.workspace_name!r}, and to no other.")
         return caller
     raise Unauthorized("The API key is not valid." if key else "Send an API key: Authorization: Bearer KEY.")
 
 
-async def whoami(context: Context, caller: Caller) -> wire.Identity:
+async def whoami(context: Context) -> wire.Identity:
     """Show what the key in use may do."""
+    caller = context.caller
     return wire.Identity(role=caller.role, queues=list(caller.queues) if caller.queues else None)
 
 
@@ -37,7 +48,13 @@ async def create_api_key(context: Context, body: wire.NewApiKey) -> MaybeCreated
         raise Conflict("This server asks for no key. Set WORKLY_API_KEY before making more.")
     secret, queues = _KEY_PREFIX + secrets.token_urlsafe(32), " ".join(body.queues or ()) or None
     key = ApiKey(
-        context.new_id(ids.API_KEY), body.name, body.role, queues, context.clock.now_ms(), hash_of(secret)
+        context.new_id(ids.API_KEY),
+        body.name,
+        body.role,
+        queues,
+        context.clock.now_ms(),
+        hash_of(secret),
+        context.scope.workspace_id,
     )
     await api_keys.add(context.db, key)
     context.signals.note_change()
@@ -46,12 +63,14 @@ async def create_api_key(context: Context, body: wire.NewApiKey) -> MaybeCreated
 
 async def list_api_keys(context: Context) -> wire.ApiKeys:
     """List the API keys that were made, oldest first."""
-    return wire.ApiKeys(api_keys=[_show(key) for key in await api_keys.every(context.db)])
+    return wire.ApiKeys(
+        api_keys=[_show(key) for key in await api_keys.of_workspace(context.db, context.scope.workspace_id)]
+    )
 
 
 async def delete_api_key(context: Context, id: str) -> None:
     """Revoke an API key. Every server refuses it within 5 seconds."""
-    if not await api_keys.remove(context.db, id):
+    if not await api_keys.remove(context.db, context.scope.workspace_id, id):
         raise Missing("API key", id)
     context.key_ring.distrust()
     context.signals.note_change()

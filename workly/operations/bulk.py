@@ -12,7 +12,7 @@ from workly.domain.queues import Queue
 from workly.domain.tasks import EXPIRED, RunState, Task
 from workly.domain.transitions import Transition
 from workly.engine.transaction import Transaction
-from workly.operations.common import find_queue, time_bound
+from workly.operations.common import time_bound
 from workly.operations.context import Context
 from workly.store import listing
 from workly.store.listing import Filter, Order
@@ -27,7 +27,7 @@ Action = Callable[[Task, int, int], Transition]
 
 async def retry_matching(context: Context, queue: str, body: BulkRetry) -> Retried:
     """Replay the failed tasks that match, oldest first, optionally spread over a period."""
-    found = await find_queue(context.db, queue)
+    found = await context.scope.queue(context.db, queue)
     if body.spread_seconds and found.lanes.ordered:
         raise Invalid("spread_seconds: not allowed in a queue with ordered lanes")
     which = _filter(context, found, "failed", body)
@@ -47,7 +47,7 @@ async def retry_matching(context: Context, queue: str, body: BulkRetry) -> Retri
 
 async def cancel_matching(context: Context, queue: str, body: BulkCancel) -> Cancelled:
     """Cancel the pending tasks that match."""
-    which = _filter(context, await find_queue(context.db, queue), "pending", body)
+    which = _filter(context, await context.scope.queue(context.db, queue), "pending", body)
     matched = await listing.count_tasks(context.db.slow, which)
     return Cancelled(matched=matched, cancelled=0 if body.dry_run else await _act(context, which, _cancel))
 
@@ -70,11 +70,11 @@ def _cancel(task: Task, now: int, number: int) -> Transition:
 
 
 def _filter(context: Context, queue: Queue, state: RunState, body: BulkCancel) -> Filter:
-    return replace(filter_of(body, queue.id), state=state, as_of=context.clock.now_ms())
+    return replace(filter_of(context, body, queue.id), state=state, as_of=context.clock.now_ms())
 
 
-def filter_of(body: BulkCancel, queue_id: int | None) -> Filter:
-    return Filter(
+def filter_of(context: Context, body: BulkCancel, queue_id: int | None) -> Filter:
+    return context.scope.filter(
         queue_id=queue_id,
         labels=body.labels or None,
         lane=body.lane or None,

@@ -1,16 +1,13 @@
-"""What several subjects need: lookups that raise, cursors, and replies that may be new."""
+"""What several subjects need: cursors, and replies that may be new."""
 
 import base64
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from workly.domain.errors import Invalid, Missing
-from workly.domain.queues import Kind, Queue, is_name
-from workly.store import queues
-from workly.store.sql import Sql
-from workly.wire.values import OptionalPaging, parse_bound
+from workly.domain.errors import Invalid
+from workly.wire.values import parse_bound
 
 R = TypeVar("R")
 T = TypeVar("T")
@@ -21,30 +18,6 @@ class MaybeCreated(NamedTuple, Generic[R]):
 
     reply: R
     created: bool
-
-
-async def find_queue(sql: Sql, name: str, kind: Kind = "queue") -> Queue:
-    if is_name(name) and (queue := await queues.named(sql, kind, name)):
-        return queue
-    raise Missing(kind, name)
-
-
-async def lock_queue_for_change(sql: Sql, name: str, kind: Kind = "queue") -> Queue:
-    if is_name(name) and (queue := await queues.lock_for_change(sql, kind, name)):
-        return queue
-    raise Missing(kind, name)
-
-
-async def list_by_name(
-    sql: Sql, kind: Kind, paging: OptionalPaging, show: Callable[[list[Queue]], Awaitable[list[T]]]
-) -> tuple[list[T], str | None]:
-    """Return one page of queues or schedules and the next cursor, or with no limit all of them."""
-    after = cursor_id(paging.cursor, f"{kind}s")
-    if paging.limit is None:
-        return [one async for page in queues.pages(sql, kind, after=after) for one in await show(page)], None
-    found = await queues.page(sql, kind, after, paging.limit + 1)
-    cursor = make_cursor(f"{kind}s", 0, found[paging.limit - 1].name) if len(found) > paging.limit else None
-    return await show(found[: paging.limit]), cursor
 
 
 def time_bound(field: str, text: str | None) -> int | None:

@@ -1,10 +1,11 @@
 """What every operation is given."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workly.alerts.sender import AlertSender
 from workly.delivery.signing import Signer
+from workly.domain.access import Caller
 from workly.domain.clock import Clock
 from workly.domain.ids import IdMaker
 from workly.engine.accept import Acceptor
@@ -15,6 +16,7 @@ from workly.engine.runtime.signals import Signals
 from workly.engine.transaction import Transactions
 from workly.operations.key_ring import KeyRing
 from workly.operations.large_counts import LargeCounts
+from workly.operations.scope import Scope
 from workly.store.sql import Database
 
 
@@ -31,6 +33,7 @@ class Policy:
 
 @dataclass(frozen=True)
 class Context:
+    scope: Scope  # A process makes its context for root, and `for_caller` makes those of requests.
     policy: Policy
     db: Database
     clock: Clock
@@ -49,6 +52,13 @@ class Context:
     large_counts: LargeCounts
     # Whether a store has come to be set up in a way that would have stopped the start.
     has_unusable_store: Callable[[], bool]
+
+    @property
+    def caller(self) -> Caller:
+        return self.scope.caller
+
+    def for_caller(self, caller: Caller) -> "Context":
+        return replace(self, scope=Scope(caller))
 
     def new_id(self, prefix: str = "") -> str:
         return self.ids.one(prefix, self.clock.now_ms())

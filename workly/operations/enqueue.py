@@ -15,29 +15,32 @@ from workly.wire.redaction import hide_request
 
 
 async def enqueue(
-    context: Context, caller: Caller, queue: str, body: wire.NewTask, traceparent: str | None = None
+    context: Context, queue: str, body: wire.NewTask, traceparent: str | None = None
 ) -> MaybeCreated[wire.Task]:
     """Enqueue a task. If its idempotency or debounce key matches an earlier one, that one is returned."""
-    _check_queue(context, caller, queue)
-    (accepted,) = await context.acceptor.accept(queue, _candidates(context, [body], traceparent, False))
-    return MaybeCreated(_show(caller, accepted), accepted.created)
+    full_name = _check_queue(context, queue)
+    (accepted,) = await context.acceptor.accept(full_name, _candidates(context, [body], traceparent, False))
+    return MaybeCreated(_show(context.caller, accepted), accepted.created)
 
 
 async def enqueue_batch(
-    context: Context, caller: Caller, queue: str, body: wire.NewTasks, traceparent: str | None = None
+    context: Context, queue: str, body: wire.NewTasks, traceparent: str | None = None
 ) -> wire.EnqueuedBatch:
     """Enqueue up to 100 tasks, all or none."""
-    _check_queue(context, caller, queue)
-    accepted = await context.acceptor.accept(queue, _candidates(context, body.tasks, traceparent, True))
+    full_name = _check_queue(context, queue)
+    accepted = await context.acceptor.accept(full_name, _candidates(context, body.tasks, traceparent, True))
     return wire.EnqueuedBatch(
-        results=[wire.Enqueued(created=one.created, task=_show(caller, one)) for one in accepted]
+        results=[wire.Enqueued(created=one.created, task=_show(context.caller, one)) for one in accepted]
     )
 
 
-def _check_queue(context: Context, caller: Caller, name: str) -> None:
-    if name not in context.queue_cache.by_name or name[0] == "_":
+def _check_queue(context: Context, name: str) -> str:
+    """Return its full name."""
+    full_name = context.scope.full_name(name)
+    if not full_name or name[0] == "_":
         check_name("queue", name)
-    caller.require_queue(name)
+    context.caller.require_queue(name)
+    return full_name
 
 
 def _candidates(

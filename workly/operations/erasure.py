@@ -8,7 +8,6 @@ from workly.domain.tasks import Task
 from workly.engine import erasure
 from workly.engine.transaction import Transaction
 from workly.operations.bulk import filter_of
-from workly.operations.common import find_queue
 from workly.operations.context import Context
 from workly.store import listing
 from workly.store.listing import Filter, Order
@@ -20,7 +19,9 @@ _BATCH = 500
 async def erase_matching(context: Context, body: BulkErase) -> Erased:
     """Erase the tasks that match, in any queue and state. Unfinished ones are cancelled, with no callback."""
     # Unlike a bulk cancel, this has no `as_of`: a task must not escape by ending while the call runs.
-    which = filter_of(body, (await find_queue(context.db, body.queue)).id if body.queue else None)
+    which = filter_of(
+        context, body, (await context.scope.queue(context.db, body.queue)).id if body.queue else None
+    )
     matched = await listing.count_tasks(context.db.slow, which)
     return Erased(matched=matched, erased=0 if body.dry_run else await _erase_all(context, which))
 

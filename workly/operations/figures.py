@@ -8,10 +8,10 @@ from workly.domain.clock import DAY, EARLIEST_MS, LATEST_MS, show_time, show_tim
 from workly.domain.percentiles import binned_percentile, percentile
 from workly.domain.queues import Queue, RetentionSettings
 from workly.engine.runtime.pacing import paced
-from workly.operations.common import find_queue, time_bound
+from workly.operations.common import time_bound
 from workly.operations.context import Context
 from workly.operations.large_counts import EXACT_UP_TO
-from workly.store import attempts, counts, queues, rollups, tasks
+from workly.store import attempts, counts, rollups, tasks
 from workly.store.counts import Backlog
 from workly.wire import queues as wire
 
@@ -71,7 +71,7 @@ def _stats(backlog: Backlog, running: int, failed: int) -> wire.Stats:
 
 async def failures(context: Context, queue: str, query: wire.FailuresQuery) -> wire.Failures:
     """Group a queue's failed tasks by their error, biggest group first."""
-    found = await find_queue(context.db, queue)
+    found = await context.scope.queue(context.db, queue)
     count = partial(counts.failures, context.db.slow, found.id, EARLIEST_MS, LATEST_MS)
     groups = await context.large_counts.get(
         ("failures", found.id), count, lambda some: sum(g.tasks for g in some)
@@ -95,7 +95,11 @@ async def _failure_group(context: Context, group: counts.Failures) -> wire.Failu
 
 async def queue_activity(context: Context, queue: str, query: wire.SinceQuery) -> wire.QueueActivity:
     """Count a queue's tasks that have ended since a time, by default a week ago."""
-    found, sql, since = await find_queue(context.db, queue), context.db.slow, time_bound("since", query.since)
+    found, sql, since = (
+        await context.scope.queue(context.db, queue),
+        context.db.slow,
+        time_bound("since", query.since),
+    )
     since = context.clock.now_ms() - 7 * DAY if since is None else since
     ended, durations = {}, []
     for state in ("succeeded", "failed", "cancelled"):
@@ -122,7 +126,7 @@ async def activity(context: Context, query: wire.RangeQuery) -> wire.Activity:
         for start in scale.starts(context.clock.now_ms())
     }
     # A queue has several rows for each bucket, so these pages are short.
-    async for page in queues.pages(context.db.slow, "queue", size=100):
+    async for page in context.scope.queue_pages(context.db.slow, "queue", size=100):
         names = {queue.id: queue.name for queue in page}
         counted = await rollups.read(context.db.slow, scale.width_ms, list(names))
         async for (queue_id, start, measure), count in paced(counted.items()):
@@ -135,7 +139,7 @@ async def activity(context: Context, query: wire.RangeQuery) -> wire.Activity:
 
 async def series(context: Context, queue: str, query: wire.RangeQuery) -> wire.Series:
     """Chart one queue's tasks, and how long its attempts took."""
-    found, scale = await find_queue(context.db, queue), rollups.SCALES[query.range]
+    found, scale = await context.scope.queue(context.db, queue), rollups.SCALES[query.range]
     counted = await rollups.read(context.db.slow, scale.width_ms, [found.id], durations=True)
     durations: dict[int, dict[int, int]] = defaultdict(dict)
     for (_, start, measure), count in counted.items():

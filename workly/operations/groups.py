@@ -4,30 +4,34 @@ import msgspec
 
 from workly.domain import ids
 from workly.domain.access import Caller
-from workly.domain.errors import Missing
 from workly.domain.groups import Group
 from workly.domain.queues import CALLBACKS
 from workly.engine.reactions.groups import close
-from workly.operations.common import MaybeCreated, cursor_id, find_queue, next_cursor
+from workly.operations.common import MaybeCreated, cursor_id, next_cursor
 from workly.operations.context import Context
 from workly.store import groups
 from workly.wire import groups as wire
 
 
-async def create_group(context: Context, caller: Caller, body: wire.NewGroup) -> MaybeCreated[wire.Group]:
+async def create_group(context: Context, body: wire.NewGroup) -> MaybeCreated[wire.Group]:
     """Open a group. If its idempotency key matches an earlier one, that one is returned."""
     if body.on_complete and body.on_complete.queue != CALLBACKS:
-        caller.require_queue(body.on_complete.queue)
+        context.caller.require_queue(body.on_complete.queue)
         if not context.policy.auto_create_queues:
-            await find_queue(context.db, body.on_complete.queue)
+            await context.scope.queue(context.db, body.on_complete.queue)
     on_complete = msgspec.json.encode(body.on_complete).decode() if body.on_complete else None
     now = context.clock.now_ms()
     group = Group(
-        context.ids.one(ids.GROUP, now), now, body.name or None, body.idempotency_key or None, on_complete
+        context.ids.one(ids.GROUP, now),
+        now,
+        body.name or None,
+        body.idempotency_key or None,
+        on_complete,
+        workspace_id=context.scope.workspace_id,
     )
     while not await groups.add(context.db, group):
-        if match := await groups.by_key(context.db, body.idempotency_key):
-            return MaybeCreated(_show_to(caller, match), created=False)
+        if match := await groups.by_key(context.db, group.workspace_id, body.idempotency_key):
+            return MaybeCreated(_show_to(context.caller, match), created=False)
     context.signals.note_change()
     return MaybeCreated(wire.show_group(group), created=True)
 
@@ -35,21 +39,24 @@ async def create_group(context: Context, caller: Caller, body: wire.NewGroup) ->
 async def list_groups(context: Context, query: wire.GroupsQuery) -> wire.GroupPage:
     """List groups, newest first."""
     before = cursor_id(query.cursor, "groups")
-    found = await groups.page(context.db.slow, query.status or "", query.name, before, query.limit + 1)
+    found = await groups.page(
+        context.db.slow, context.scope.workspace_id, query.status or "", query.name, before, query.limit + 1
+    )
     shown = [wire.show_group(group) for group in found[: query.limit]]
     return wire.GroupPage(groups=shown, next_cursor=next_cursor(found, query.limit, "groups"))
 
 
 async def get_group(context: Context, id: str) -> wire.Group:
     """Get a group, with its counts."""
-    for group in await groups.by_id(context.db, [id]):
-        return wire.show_group(group)
-    raise Missing("group", id)
+    return wire.show_group(await context.scope.group(context.db, id))
 
 
-async def close_group(context: Context, caller: Caller, id: str) -> wire.Group:
+async def close_group(context: Context, id: str) -> wire.Group:
     """Take no more tasks into a group, so that it completes once those it has have ended."""
-    return _show_to(caller, await context.transactions.run(lambda transaction: close(transaction, id)))
+    await context.scope.group(context.db, id)
+    return _show_to(
+        context.caller, await context.transactions.run(lambda transaction: close(transaction, id))
+    )
 
 
 def _show_to(caller: Caller, group: Group) -> wire.Group:

@@ -45,7 +45,14 @@ class KeyRing:
         await asyncio.sleep(max(0, self._read_at + _REREAD_SECONDS - time.monotonic()))
         began = time.monotonic()
         self._callers = {
-            key.key_hash: Caller(key.role, tuple(key.queues.split()) if key.queues else None)
-            for key in await api_keys.every(self._sql)
+            key.key_hash: Caller(
+                key.role,
+                tuple(key.queues.split()) if key.queues else None,
+                key.workspace_id,
+                workspace_name,
+                key.id,
+                key.name,
+            )
+            for key, workspace_name in await api_keys.every(self._sql)
         }
         self._read_at = began

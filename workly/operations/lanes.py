@@ -9,7 +9,7 @@ from workly.domain.text import check_lane
 from workly.engine.locks import LANE
 from workly.engine.transaction import Transaction
 from workly.operations import figures
-from workly.operations.common import cursor_id, find_queue, make_cursor
+from workly.operations.common import cursor_id, make_cursor
 from workly.operations.context import Context
 from workly.store import lanes
 from workly.wire import queues as wire
@@ -18,7 +18,11 @@ from workly.wire.values import Paging
 
 async def list_lanes(context: Context, queue: str, query: Paging) -> wire.LanePage:
     """List by name the lanes that have unfinished tasks, a pause or an override."""
-    found, after, limit = await find_queue(context.db, queue), cursor_id(query.cursor, "lanes"), query.limit
+    found, after, limit = (
+        await context.scope.queue(context.db, queue),
+        cursor_id(query.cursor, "lanes"),
+        query.limit,
+    )
     busy = await lanes.busy_names(context.db.slow, found.id, after, limit + 1)
     names = sorted({*busy, *await lanes.gated_names(context.db.slow, found.id, after, limit + 1)})
     cursor = make_cursor("lanes", 0, names[limit - 1]) if len(names) > limit else None
@@ -28,7 +32,7 @@ async def list_lanes(context: Context, queue: str, query: Paging) -> wire.LanePa
 async def get_lane(context: Context, queue: str, lane: str) -> wire.Lane:
     """Get a lane. Lanes need no creating, so any valid name will do."""
     _check(lane)
-    return (await _show(context, await find_queue(context.db, queue), [lane]))[0]
+    return (await _show(context, await context.scope.queue(context.db, queue), [lane]))[0]
 
 
 async def put_lane(context: Context, queue: str, lane: str, body: LaneLimits) -> wire.Lane:
@@ -67,7 +71,7 @@ async def resume_lane(context: Context, queue: str, lane: str) -> wire.Lane:
 async def lane_secret(context: Context, queue: str, lane: str) -> wire.LaneSecret:
     """Get the Standard Webhooks secret that the lane's receiver verifies with."""
     _check(lane)
-    await find_queue(context.db, queue)
+    await context.scope.queue(context.db, queue)
     return wire.LaneSecret(secret=context.signer.lane_secret(queue, lane))
 
 
@@ -82,7 +86,8 @@ async def _change_gate(
     context: Context, name: str, lane: str, edit: Callable[[Queue, Gate], None]
 ) -> wire.Lane:
     async def change_gate(transaction: Transaction) -> Queue:
-        queue = (await transaction.lock_queues_named([name])).get(name)
+        full_name = context.scope.full_name(name)
+        queue = (await transaction.lock_queues_named([full_name])).get(full_name)
         if queue is None:
             raise Missing("queue", name)
         key = queue.id, lane

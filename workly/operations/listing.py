@@ -5,12 +5,17 @@ import itertools
 import msgspec
 
 from workly.domain.labels import parse_label
-from workly.domain.queues import is_name
 from workly.domain.tasks import FullTask
-from workly.operations.common import cursor_id, find_queue, make_cursor, next_cursor, read_cursor, time_bound
+from workly.operations.common import (
+    cursor_id,
+    make_cursor,
+    next_cursor,
+    read_cursor,
+    time_bound,
+)
 from workly.operations.context import Context
 from workly.operations.tasks import show_attempt, show_runs
-from workly.store import listing, queues, tasks
+from workly.store import listing, tasks
 from workly.store.listing import Filter, Order
 from workly.wire import tasks as wire
 from workly.wire.values import Paging
@@ -26,7 +31,7 @@ async def list_tasks(context: Context, query: wire.TasksQuery) -> wire.TaskPage:
     labels = dict(pairs)
     # No task has two values for one key.
     queue_id = await _queue_filter(context, query.queue) if len(labels) == len(pairs) else _NO_QUEUE
-    which = Filter(
+    which = context.scope.filter(
         queue_id=queue_id,
         labels=labels or None,
         state=query.state,
@@ -46,14 +51,18 @@ async def list_tasks(context: Context, query: wire.TasksQuery) -> wire.TaskPage:
 
 async def list_queue_tasks(context: Context, queue: str, query: wire.QueueTasksQuery) -> wire.TaskPage:
     """List the tasks of one queue."""
-    await find_queue(context.db, queue)
+    await context.scope.queue(context.db, queue)
     return await list_tasks(context, wire.TasksQuery(queue=queue, **msgspec.structs.asdict(query)))
 
 
 async def list_runs(context: Context, query: wire.RunsQuery) -> wire.RunPage:
     """List runs, newest first."""
-    queue_id = (await find_queue(context.db, query.schedule, "schedule")).id if query.schedule else None
-    found, cursor = await _page(context, Filter("schedule", queue_id, query.state), Order(), query)
+    queue_id = (
+        (await context.scope.queue(context.db, query.schedule, "schedule")).id if query.schedule else None
+    )
+    found, cursor = await _page(
+        context, context.scope.filter(kind="schedule", queue_id=queue_id, state=query.state), Order(), query
+    )
     return wire.RunPage(runs=await show_runs(context, found), next_cursor=cursor)
 
 
@@ -65,7 +74,9 @@ async def list_schedule_runs(context: Context, schedule: str, query: wire.Schedu
 async def list_attempts(context: Context, query: wire.AttemptsQuery) -> wire.Attempts:
     """List the finished attempts of tasks, latest first."""
     queue_id, before = await _queue_filter(context, query.queue), cursor_id(query.cursor, "attempts")
-    found = await listing.attempts_page(context.db.slow, queue_id, before, query.limit + 1)
+    found = await listing.attempts_page(
+        context.db.slow, context.scope.filter(queue_id=queue_id), before, query.limit + 1
+    )
     owners, shown = await context.queue_cache.read({attempt.queue_id for attempt in found}), []
     for attempt in found[: query.limit]:
         if queue := owners.get(attempt.queue_id):
@@ -78,7 +89,7 @@ async def list_attempts(context: Context, query: wire.AttemptsQuery) -> wire.Att
 async def _queue_filter(context: Context, name: str) -> int | None:
     if not name:
         return None
-    queue = await queues.named(context.db, "queue", name) if is_name(name) else None
+    queue = await context.scope.queue_if_any(context.db, name)
     return queue.id if queue else _NO_QUEUE
 
 

@@ -10,7 +10,7 @@ from workly.domain.queues import CALLBACKS, Queue, QueueSettings, check_name, de
 from workly.engine.reactions.auto_pause import reopen
 from workly.engine.transaction import Transaction
 from workly.operations import figures
-from workly.operations.common import MaybeCreated, find_queue, list_by_name, lock_queue_for_change
+from workly.operations.common import MaybeCreated
 from workly.operations.context import Context
 from workly.store import lanes, queues, tasks
 from workly.wire import queues as wire
@@ -22,13 +22,15 @@ _BATCHES_BEFORE_THE_REPLY = 3
 
 async def list_queues(context: Context, query: OptionalPaging) -> wire.Queues:
     """List the queues by name, with their counts."""
-    shown, cursor = await list_by_name(context.db.slow, "queue", query, partial(show_with_stats, context))
+    shown, cursor = await context.scope.list_by_name(
+        context.db.slow, "queue", query, partial(show_with_stats, context)
+    )
     return wire.Queues(queues=shown, next_cursor=cursor)
 
 
 async def get_queue(context: Context, queue: str) -> wire.Queue:
     """Get a queue, with its counts."""
-    return (await show_with_stats(context, [await find_queue(context.db, queue)]))[0]
+    return (await show_with_stats(context, [await context.scope.queue(context.db, queue)]))[0]
 
 
 async def put_queue(context: Context, queue: str, body: QueueSettings) -> MaybeCreated[wire.Queue]:
@@ -41,7 +43,7 @@ async def patch_queue(context: Context, queue: str, body: dict[str, Any]) -> wir
     """Change some settings of a queue with a JSON merge patch, in which null resets one."""
 
     async def patch(transaction: Transaction) -> wire.Queue:
-        found = await lock_queue_for_change(transaction.sql, queue)
+        found = await context.scope.lock_queue_for_change(transaction.sql, queue)
         return await _configure(transaction, found, _patched(queue, body, found))
 
     return await context.transactions.run(patch)
@@ -57,7 +59,7 @@ async def pause_queue(context: Context, queue: str) -> wire.Queue:
     """Start no more attempts. Those in flight end, and enqueuing still works."""
 
     async def pause(transaction: Transaction) -> wire.Queue:
-        found = await lock_queue_for_change(transaction.sql, queue)
+        found = await context.scope.lock_queue_for_change(transaction.sql, queue)
         return await _show(transaction, await transaction.revise_queue(found, None, paused=True))
 
     return await context.transactions.run(pause)
@@ -67,7 +69,7 @@ async def resume_queue(context: Context, queue: str) -> wire.Queue:
     """End a pause, or an auto-pause."""
 
     async def resume(transaction: Transaction) -> wire.Queue:
-        found = await lock_queue_for_change(transaction.sql, queue)
+        found = await context.scope.lock_queue_for_change(transaction.sql, queue)
         resumed = await transaction.revise_queue(found, None, paused=False)
         if found.settings.auto_pause:
             await reopen(transaction, [(found.id, WHOLE_QUEUE)])
@@ -80,7 +82,9 @@ async def delete_queue(context: Context, queue: str) -> None:
     """Delete a queue and all its tasks."""
 
     async def delete(transaction: Transaction) -> int:
-        return await mark_deleted(transaction, await lock_queue_for_change(transaction.sql, queue))
+        return await mark_deleted(
+            transaction, await context.scope.lock_queue_for_change(transaction.sql, queue)
+        )
 
     await begin_purge(context, await context.transactions.run(delete))
 
@@ -90,7 +94,7 @@ async def delete_idle_queue(context: Context, queue: str) -> None:
     tasks, and for Workly's own queues, whose names begin with an underscore."""
 
     async def delete(transaction: Transaction) -> int:
-        found = await lock_queue_for_change(transaction.sql, queue)
+        found = await context.scope.lock_queue_for_change(transaction.sql, queue)
         if queue.startswith("_"):
             raise Conflict("This queue is Workly's own.")
         if await tasks.with_pending(transaction.sql, [found.id]):
@@ -146,11 +150,12 @@ async def _create_or_configure(
     check_name("queue", name, allow_callbacks=True)
 
     async def save(transaction: Transaction) -> MaybeCreated[wire.Queue]:
-        while not (found := await queues.lock_for_change(transaction.sql, "queue", name)):
-            for made in await queues.create(
-                transaction.sql, "queue", {name: settings_from(None)}, transaction.now
+        while not (
+            found := await queues.lock_for_change(transaction.sql, "queue", context.scope.full_name(name))
+        ):
+            if made := await transaction.create_queue(
+                context.scope.workspace_id, "queue", name, settings_from(None)
             ):
-                transaction.note_locked([made])
                 return MaybeCreated(wire.show_queue(made, None), created=True)
         return MaybeCreated(await _configure(transaction, found, settings_from(found)), created=False)
 

@@ -12,11 +12,11 @@ from workly.domain.tasks import FullTask, Task
 from workly.engine.runtime.pacing import paced
 from workly.engine.schedule import fire_due, trigger_run
 from workly.engine.transaction import Transaction
-from workly.operations.common import MaybeCreated, find_queue, list_by_name, lock_queue_for_change, time_bound
+from workly.operations.common import MaybeCreated, time_bound
 from workly.operations.context import Context
 from workly.operations.queues import begin_purge, mark_deleted
 from workly.operations.tasks import show_runs
-from workly.store import queues, schedules, tasks
+from workly.store import schedules, tasks
 from workly.wire import schedules as wire
 from workly.wire.requests import shown_request
 from workly.wire.tasks import Run
@@ -27,13 +27,15 @@ _UPCOMING = 5
 
 async def list_schedules(context: Context, query: OptionalPaging) -> wire.Schedules:
     """List the schedules by name."""
-    shown, cursor = await list_by_name(context.db.slow, "schedule", query, partial(_show, context))
+    shown, cursor = await context.scope.list_by_name(
+        context.db.slow, "schedule", query, partial(_show, context)
+    )
     return wire.Schedules(schedules=shown, next_cursor=cursor)
 
 
 async def get_schedule(context: Context, schedule: str) -> wire.Schedule:
     """Get a schedule, with its next runs and its last."""
-    for shown in await _show(context, [await find_queue(context.db, schedule, "schedule")]):
+    for shown in await _show(context, [await context.scope.queue(context.db, schedule, "schedule")]):
         return shown
     raise Missing("schedule", schedule)
 
@@ -67,15 +69,17 @@ async def change_schedule(
         return MaybeCreated(_show_one(queue, new, next(iter(last_runs), None), transaction.now), old is None)
 
     async def change(transaction: Transaction) -> MaybeCreated[wire.Schedule]:
-        sql, now = transaction.sql, transaction.now
+        now = transaction.now
         while True:
             try:
-                queue, old = await _lock(transaction, name)
+                queue, old = await _lock(context, transaction, name)
                 break
             except Missing:
                 body = settings_from(None)
             # This makes nothing if someone else has made the schedule just now.
-            for made in await queues.create(sql, "schedule", {name: body.queue_settings()}, now):
+            if made := await transaction.create_queue(
+                context.scope.workspace_id, "schedule", name, body.queue_settings()
+            ):
                 return await save(transaction, made, None, body)
         body = settings_from(_show_one(queue, old, None, now))
         await fire_due(transaction, [old])  # An edit must not swallow a slot whose time has come.
@@ -107,7 +111,7 @@ async def trigger_schedule(context: Context, schedule: str) -> MaybeCreated[Run]
     """Start a run now, whether or not the schedule is paused or has a run under way."""
 
     async def trigger(transaction: Transaction) -> FullTask:
-        return await trigger_run(transaction, (await _lock(transaction, schedule))[1])
+        return await trigger_run(transaction, (await _lock(context, transaction, schedule))[1])
 
     return MaybeCreated(
         (await show_runs(context, [await context.transactions.run(trigger)]))[0], created=True
@@ -118,7 +122,7 @@ async def delete_schedule(context: Context, schedule: str) -> None:
     """Delete a schedule and its runs."""
 
     async def delete(transaction: Transaction) -> int:
-        queue, _ = await _lock(transaction, schedule)
+        queue, _ = await _lock(context, transaction, schedule)
         await schedules.remove(transaction.sql, queue.id)
         return await mark_deleted(transaction, queue)
 
@@ -142,16 +146,16 @@ async def preview_cron(context: Context, query: wire.PreviewQuery) -> wire.Previ
     return preview
 
 
-async def _lock(transaction: Transaction, name: str) -> tuple[Queue, Schedule]:
-    seen = await find_queue(transaction.sql, name, "schedule")
+async def _lock(context: Context, transaction: Transaction, name: str) -> tuple[Queue, Schedule]:
+    seen = await context.scope.queue(transaction.sql, name, "schedule")
     for schedule in (await schedules.by_queue(transaction.sql, [seen.id], lock=True)).values():
-        return await lock_queue_for_change(transaction.sql, name, "schedule"), schedule
+        return await context.scope.lock_queue_for_change(transaction.sql, name, "schedule"), schedule
     raise Missing("schedule", name)
 
 
 async def _edit(context: Context, name: str, edit: Callable[[Schedule, int], None]) -> wire.Schedule:
     async def apply_edit(transaction: Transaction) -> None:
-        queue, schedule = await _lock(transaction, name)
+        queue, schedule = await _lock(context, transaction, name)
         await fire_due(transaction, [schedule])
         edit(schedule, transaction.now)
         await schedules.save(transaction.sql, schedule)

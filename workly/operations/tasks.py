@@ -17,22 +17,21 @@ from workly.domain.transitions import Transition
 from workly.engine import erasure
 from workly.engine.transaction import Transaction
 from workly.operations.context import Context
-from workly.store import attempts, erasures, queues, tasks
+from workly.operations.scope import NOUNS
+from workly.store import attempts, erasures, tasks
 from workly.store.sql import Sql
 from workly.wire import tasks as wire
 from workly.wire.requests import Delivery
 
-_NOUNS: dict[Kind, str] = {"queue": "task", "schedule": "run"}
-
 
 async def get_task(context: Context, id: str) -> wire.Task:
     """Get a task."""
-    return _show_task(await _load(context.db, "queue", id))
+    return _show_task(await _load(context, "queue", id))
 
 
 async def get_run(context: Context, id: str) -> wire.Run:
     """Get a run of a schedule."""
-    return await _show_run(context, await _load(context.db, "schedule", id))
+    return await _show_run(context, await _load(context, "schedule", id))
 
 
 async def task_attempts(context: Context, id: str) -> wire.Attempts:
@@ -47,35 +46,41 @@ async def run_attempts(context: Context, id: str) -> wire.Attempts:
 
 async def task_delivery(context: Context, id: str) -> Delivery:
     """Show a task's request as it would be sent now, signed, without sending it."""
-    return _delivery(context, await _load(context.db, "queue", id))
+    return _delivery(context, await _load(context, "queue", id))
 
 
 async def run_delivery(context: Context, id: str) -> Delivery:
     """Show a run's request as it would be sent now, signed, without sending it."""
-    return _delivery(context, await _load(context.db, "schedule", id))
+    return _delivery(context, await _load(context, "schedule", id))
 
 
 async def cancel_task(context: Context, id: str) -> wire.Task:
     """Cancel a task. An attempt in flight is not aborted, but is the last."""
-    return _show_task(await context.transactions.run(lambda transaction: _cancel(transaction, "queue", id)))
+    return _show_task(
+        await context.transactions.run(lambda transaction: _cancel(context, transaction, "queue", id))
+    )
 
 
 async def cancel_run(context: Context, id: str) -> wire.Run:
     """Cancel a run. An attempt in flight is not aborted, but is the last."""
     return await _show_run(
-        context, await context.transactions.run(lambda transaction: _cancel(transaction, "schedule", id))
+        context,
+        await context.transactions.run(lambda transaction: _cancel(context, transaction, "schedule", id)),
     )
 
 
 async def retry_task(context: Context, id: str) -> wire.Task:
     """Make a waiting task due now, or replay one that has ended with a new budget of attempts."""
-    return _show_task(await context.transactions.run(lambda transaction: _retry(transaction, "queue", id)))
+    return _show_task(
+        await context.transactions.run(lambda transaction: _retry(context, transaction, "queue", id))
+    )
 
 
 async def retry_run(context: Context, id: str) -> wire.Run:
     """Make a waiting run due now, or replay one that has ended with a new budget of attempts."""
     return await _show_run(
-        context, await context.transactions.run(lambda transaction: _retry(transaction, "schedule", id))
+        context,
+        await context.transactions.run(lambda transaction: _retry(context, transaction, "schedule", id)),
     )
 
 
@@ -84,10 +89,11 @@ async def erase_task(context: Context, id: str) -> None:
 
     Its callback tasks stay, and are emptied once they have ended.
     """
-    unrecorded = await erasure.find_unrecorded_callbacks(context.db.slow, await tasks.by_id(context.db, [id]))
+    seen, _ = await context.scope.task(context.db, id)
+    unrecorded = await erasure.find_unrecorded_callbacks(context.db.slow, [seen])
 
     async def erase(transaction: Transaction) -> None:
-        task = (await _lock(transaction, "queue", id)).task
+        task = (await _lock(context, transaction, "queue", id)).task
         if task.is_live:
             raise Conflict("Only a task that has ended, with no attempt in flight, can be erased.")
         await erasure.erase(transaction, [task], unrecorded)
@@ -95,19 +101,19 @@ async def erase_task(context: Context, id: str) -> None:
     await context.transactions.run(erase)
 
 
-async def _cancel(transaction: Transaction, kind: Kind, id: str) -> FullTask:
-    found = await _lock(transaction, kind, id)
+async def _cancel(context: Context, transaction: Transaction, kind: Kind, id: str) -> FullTask:
+    found = await _lock(context, transaction, kind, id)
     if found.task.state == "pending":
         return await _apply(transaction, found, transitions.end(found.task, "cancelled", transaction.now))
     if found.task.state != "cancelled":
-        raise Conflict(f"This {_NOUNS[kind]} has ended as {found.task.state}, so it cannot be cancelled.")
+        raise Conflict(f"This {NOUNS[kind]} has ended as {found.task.state}, so it cannot be cancelled.")
     return found
 
 
-async def _retry(transaction: Transaction, kind: Kind, id: str) -> FullTask:
-    found, now = await _lock(transaction, kind, id), transaction.now
+async def _retry(context: Context, transaction: Transaction, kind: Kind, id: str) -> FullTask:
+    found, now = await _lock(context, transaction, kind, id), transaction.now
     if found.task.token:
-        raise Conflict(f"An attempt of this {_NOUNS[kind]} is in flight. Retry once it has ended.")
+        raise Conflict(f"An attempt of this {NOUNS[kind]} is in flight. Retry once it has ended.")
     if found.task.state == "cancelled" and (await erasures.actions(transaction.sql, [id])).get(id) == "erase":
         raise Conflict("This task is being erased, so it cannot be replayed.")
     return await _apply(transaction, found, transitions.retry(found.task, now, now))
@@ -118,25 +124,22 @@ async def _apply(transaction: Transaction, found: FullTask, transition: Transiti
     return FullTask(transition.task, found.request, found.queue)
 
 
-async def _load(sql: Sql, kind: Kind, id: str) -> FullTask:
-    found = await tasks.by_id(sql, [id])
-    return await _with_request(
-        sql, kind, id, found, await queues.by_id(sql, [task.queue_id for task in found])
-    )
+async def _load(context: Context, kind: Kind, id: str) -> FullTask:
+    return await _with_request(context.db, *await context.scope.task(context.db, id, kind))
 
 
-async def _lock(transaction: Transaction, kind: Kind, id: str) -> FullTask:
-    locked = await transaction.lock_tasks(await tasks.by_id(transaction.sql, [id]))
-    return await _with_request(transaction.sql, kind, id, list(locked.values()), transaction.queues)
+async def _lock(context: Context, transaction: Transaction, kind: Kind, id: str) -> FullTask:
+    seen, _ = await context.scope.task(transaction.sql, id, kind)
+    task, queue = (await transaction.lock_tasks([seen])).get(id), transaction.queues.get(seen.queue_id)
+    if not (task and queue):
+        raise Missing(NOUNS[kind], id)
+    return await _with_request(transaction.sql, task, queue)
 
 
-async def _with_request(
-    sql: Sql, kind: Kind, id: str, found: list[Task], known: dict[int, Queue]
-) -> FullTask:
-    queue = known.get(found[0].queue_id) if found else None
-    if queue and queue.kind == kind and (requests := await tasks.requests(sql, [id])):
-        return FullTask(found[0], requests[id], queue)
-    raise Missing(_NOUNS[kind], id)
+async def _with_request(sql: Sql, task: Task, queue: Queue) -> FullTask:
+    if request := (await tasks.requests(sql, [task.id])).get(task.id):
+        return FullTask(task, request, queue)
+    raise Missing(NOUNS[queue.kind], task.id)
 
 
 def _show_task(found: FullTask) -> wire.Task:
@@ -159,7 +162,7 @@ async def show_runs(context: Context, found: Sequence[FullTask]) -> list[wire.Ru
 
 
 async def _attempts(context: Context, kind: Kind, id: str) -> wire.Attempts:
-    await _load(context.db, kind, id)
+    await _load(context, kind, id)
     return wire.Attempts(
         attempts=[show_attempt(attempt) for attempt in await attempts.of_task(context.db, id)]
     )

@@ -15,6 +15,7 @@ from workly.delivery.client import Client, Sender
 from workly.delivery.guard import Guard
 from workly.delivery.notices import Mailer
 from workly.delivery.signing import Signer
+from workly.domain.access import ROOT
 from workly.domain.errors import StartupError, Unavailable
 from workly.engine.maintenance.periods import RetentionPeriods
 from workly.engine.runtime.link import BrokerLinks
@@ -25,6 +26,7 @@ from workly.operations.context import Context, Policy
 from workly.operations.key_ring import KeyRing
 from workly.operations.large_counts import LargeCounts
 from workly.operations.monitoring import SeriesLimit
+from workly.operations.scope import Scope
 from workly.server.settings import Settings
 from workly.server.store_watch import StoreWatch
 from workly.store.postgres import Postgres
@@ -62,6 +64,7 @@ class Process:
         # A server that only accepts tasks does that well enough without Redis.
         needed = [watch for watch in watches if watch.store == "database" or settings.role != "api"]
         self.context = Context(
+            scope=Scope(ROOT),
             policy=_policy(settings),
             db=db,
             clock=engine.clock,

@@ -13,7 +13,8 @@ _HAS_HAD_FAILURES = f"""(queues.id IN (SELECT queue_id FROM transitions
     OR EXISTS (SELECT 1 FROM rollups WHERE width = {TOTALS} AND rollups.queue_id = queues.id
                    AND bucket = 0 AND measure = 'failed'))"""
 _ADD_PENDING = Statement(
-    "INSERT INTO notices SELECT *, created_at FROM batch WHERE EXISTS (SELECT 1 FROM alert_channels)",
+    "INSERT INTO notices (id, subject, body, created_at, next_try_at)"
+    " SELECT *, created_at FROM batch WHERE EXISTS (SELECT 1 FROM alert_channels)",
     batch={"id": "text", "subject": "text", "body": "text", "created_at": "bigint"},
 )
 
@@ -33,7 +34,10 @@ class PendingAlert(NamedTuple):
 
 
 async def channels(sql: Sql) -> list[Channel]:
-    return [Channel(*row) for row in await sql.fetch("SELECT * FROM alert_channels ORDER BY id")]
+    return [
+        Channel(*row)
+        for row in await sql.fetch("SELECT id, type, target, created_at FROM alert_channels ORDER BY id")
+    ]
 
 
 async def lock_channels(sql: Sql) -> list[Channel]:
@@ -43,7 +47,8 @@ async def lock_channels(sql: Sql) -> list[Channel]:
 
 async def add_channel(sql: Sql, channel: Channel) -> None:
     await sql.fetch(
-        "INSERT INTO alert_channels VALUES (:id, :type, :target, :created_at)", **channel._asdict()
+        "INSERT INTO alert_channels (id, type, target, created_at) VALUES (:id, :type, :target, :created_at)",
+        **channel._asdict(),
     )
 
 

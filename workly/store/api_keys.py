@@ -13,18 +13,26 @@ class ApiKey(NamedTuple):
     queues: str | None  # Names, with a space between each two.
     created_at: int
     key_hash: str
+    workspace_id: int
 
 
-async def every(sql: Sql) -> list[ApiKey]:
-    return [
-        ApiKey(*row) for row in await sql.fetch(f"SELECT {columns(ApiKey._fields)} FROM api_keys ORDER BY id")
-    ]
+async def of_workspace(sql: Sql, workspace_id: int) -> list[ApiKey]:
+    query = f"SELECT {columns(ApiKey._fields)} FROM api_keys WHERE workspace_id = :id ORDER BY id"
+    return [ApiKey(*row) for row in await sql.fetch(query, id=workspace_id)]
+
+
+async def every(sql: Sql) -> list[tuple[ApiKey, str]]:
+    """Each comes with the name of its workspace. The keys of a deleted workspace are left out."""
+    query = f"""SELECT {columns(ApiKey._fields, "api_keys")}, workspaces.name
+                FROM api_keys JOIN workspaces ON workspaces.id = workspace_id WHERE deleted_at IS NULL"""
+    return [(ApiKey(*fields), name) for *fields, name in await sql.fetch(query)]
 
 
 async def add(sql: Sql, key: ApiKey) -> None:
-    query = "INSERT INTO api_keys VALUES (:id, :name, :role, :queues, :created_at, :key_hash)"
+    query = f"INSERT INTO api_keys ({columns(ApiKey._fields)}) VALUES (:{', :'.join(ApiKey._fields)})"
     await sql.fetch(query, **key._asdict())
 
 
-async def remove(sql: Sql, key_id: str) -> bool:
-    return bool(await sql.fetch("DELETE FROM api_keys WHERE id = :id RETURNING id", id=key_id))
+async def remove(sql: Sql, workspace_id: int, key_id: str) -> bool:
+    query = "DELETE FROM api_keys WHERE id = :id AND workspace_id = :workspace_id RETURNING id"
+    return bool(await sql.fetch(query, id=key_id, workspace_id=workspace_id))

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from workly.domain.queues import Kind
 from workly.domain.tasks import FINISHED_STATES, RunState, Task
+from workly.domain.workspaces import DEFAULT_ID
 from workly.store import labels
 from workly.store.places import LIVE, Place
 
@@ -40,6 +41,7 @@ class Filter:
     unexpired_at: int | None = None
     as_of: int | None = None
     labels: Mapping[str, str] | None = None
+    workspace_id: int = DEFAULT_ID
 
     @property
     def label_values(self) -> dict[str, str]:

@@ -10,14 +10,14 @@ from collections.abc import Collection
 from msgspec.structs import astuple
 
 from workly.domain.groups import Group
-from workly.store.planner import among, as_filter, looked_up
+from workly.store.planner import among, as_filter, looked_up, unindexed_number
 from workly.store.shapes import column_types
 from workly.store.sql import Sql, Statement, assignments, columns, try_lock_rows
 
 _TYPES = column_types(Group)
 _GROUP = columns(_TYPES)
 # Everything else is written back, so that a new field cannot be forgotten.
-_CHANGING = [name for name in _TYPES if name not in ("id", "idempotency_key")]
+_CHANGING = [name for name in _TYPES if name not in ("id", "idempotency_key", "workspace_id")]
 _ADD = Statement(
     f"INSERT INTO task_groups ({_GROUP}) SELECT * FROM batch WHERE TRUE ON CONFLICT DO NOTHING RETURNING id",
     batch=_TYPES,
@@ -83,14 +83,28 @@ async def try_lock(sql: Sql, ids: Collection[str]) -> set[str]:
     return await try_lock_rows(sql, "task_groups", ids)
 
 
-async def by_key(sql: Sql, key: str) -> Group | None:
-    return next(iter(await _where(sql, "idempotency_key = :key", key=key)), None)
+async def by_key(sql: Sql, workspace_id: int, key: str) -> Group | None:
+    return next(
+        iter(
+            await _where(
+                sql,
+                f"idempotency_key = :key AND {unindexed_number('workspace_id')} = :id",
+                key=key,
+                id=workspace_id,
+            )
+        ),
+        None,
+    )
 
 
-async def page(sql: Sql, status: str, name: str, before_id: str, limit: int) -> list[Group]:
-    condition = """(:status = '' OR status = :status) AND (:name = '' OR name = :name)
+async def page(
+    sql: Sql, workspace_id: int, status: str, name: str, before_id: str, limit: int
+) -> list[Group]:
+    condition = """workspace_id = :id AND (:status = '' OR status = :status) AND (:name = '' OR name = :name)
                    AND (:before = '' OR id < :before) ORDER BY id DESC LIMIT :limit"""
-    return await _where(sql, condition, status=status, name=name, before=before_id, limit=limit)
+    return await _where(
+        sql, condition, id=workspace_id, status=status, name=name, before=before_id, limit=limit
+    )
 
 
 async def save(sql: Sql, locked: Collection[Group], now: int) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from workly.domain import ids
 from workly.domain.tasks import StoredAttempt, Task
-from workly.store import attempts, ranges
+from workly.store import attempts, ranges, workspaces
 from workly.store.filters import Filter as Filter
 from workly.store.filters import Order as Order
 from workly.store.places import HISTORY, LIVE, TASK
@@ -58,8 +58,11 @@ async def tasks_page(
         elif is_by_id:
             values["lowest"] = max(values["lowest"], after[1])
     by_label = bool(which.labels) and (is_by_id or not is_common)
+    is_all = not (ranges.is_narrowed(which) or await workspaces.any_but_default(sql))
     queries = [
-        query for place in _PLACES for query in ranges.Ranges(place, which, order, after, by_label).queries()
+        query
+        for place in _PLACES
+        for query in ranges.Ranges(place, which, order, after, by_label, is_all).queries()
     ]
     if not queries:
         return []
@@ -99,14 +102,12 @@ async def matching(sql: Sql, locked_ids: list[str], which: Filter) -> list[Task]
     return sorted(as_tasks(rows), key=lambda task: task.id)
 
 
-async def attempts_page(
-    sql: Sql, queue_id: int | None, before_id: str | None, limit: int
-) -> list[StoredAttempt]:
+async def attempts_page(sql: Sql, which: Filter, before_id: str | None, limit: int) -> list[StoredAttempt]:
     queries = [
         ranges.first_of_each(
             f"""SELECT {id} || {task_id} AS mark FROM {table}
                 WHERE queue_id = of_queue AND {id} < :id ORDER BY {id} DESC""",
-            queue_id is not None,
+            which.queue_id is not None,
             ["any"],
             "DESC",
         )
@@ -120,7 +121,5 @@ async def attempts_page(
     query = _with_marks(
         queries, "DESC", attempts.of_tasks(task_ids, as_filter("id || task_id IN (SELECT value FROM marks)"))
     )
-    rows = await sql.fetch(
-        query, kind="queue", queue_id=queue_id, id=before_id or ids.ATTEMPT + "~", limit=limit
-    )
+    rows = await sql.fetch(query, **which.values, id=before_id or ids.ATTEMPT + "~", limit=limit)
     return sorted([StoredAttempt(*row) for row in rows], key=lambda attempt: attempt.id, reverse=True)

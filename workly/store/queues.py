@@ -1,13 +1,17 @@
-"""Queues, the hidden ones of schedules included."""
+"""Queues, the hidden ones of schedules included.
+
+A name here is a full name, which `domain/workspaces.py` makes unique over all workspaces.
+"""
 
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 
 from workly.domain.queues import Kind, Queue, QueueSettings
+from workly.domain.workspaces import Workspace, full_name, read_workspace, split_name, write_workspace
 from workly.store import queue_settings
 from workly.store.planner import as_filter
 from workly.store.sql import Row, Sql, Statement
 
-_COLUMNS = "id, kind, name, version, settings, paused, created_at, updated_at"
+_COLUMNS = "id, kind, name, version, settings, paused, created_at, updated_at, workspace"
 _SELECT = f"SELECT {_COLUMNS} FROM queues WHERE deleted_at IS NULL"
 # A shared lock keeps a queue at its version, and in existence, until the commit. The row lock does that, but
 # a stream of sharers would starve someone who wants to change the queue. The advisory lock is granted in
@@ -19,8 +23,9 @@ LOCK_BY_STAMPS = f"SELECT id, version FROM queues WHERE stamp = ANY(:stamps) {SH
 IS_AT_ITS_VERSION = as_filter("(queue_id, version) IN (SELECT id, version FROM locked)")
 
 _CREATE = Statement(
-    f"""INSERT INTO queues (kind, name, version, settings, created_at, updated_at)
-        SELECT :kind, name, 1, settings, :now::bigint, :now::bigint FROM batch WHERE TRUE
+    f"""INSERT INTO queues (kind, name, version, settings, created_at, updated_at, workspace_id, workspace)
+        SELECT :kind, name, 1, settings, :now::bigint, :now::bigint, :workspace_id::bigint, :workspace
+        FROM batch WHERE TRUE
         ON CONFLICT DO NOTHING RETURNING {_COLUMNS}""",
     batch={"name": "text", "settings": "text"},
 )
@@ -31,13 +36,22 @@ def _queues(rows: Sequence[Row]) -> list[Queue]:
 
 
 def _queue(
-    id: int, kind: Kind, name: str, version: int, stored: str, paused: bool, created_at: int, updated_at: int
+    id: int,
+    kind: Kind,
+    name: str,
+    version: int,
+    stored: str,
+    paused: bool,
+    created_at: int,
+    updated_at: int,
+    workspace: str | None,
 ) -> Queue:
     settings, error = queue_settings.read(stored)
     return Queue(
         id=id,
         kind=kind,
-        name=name,
+        name=split_name(name)[1],
+        workspace=read_workspace(workspace),
         version=version,
         settings=settings,
         paused=bool(paused),
@@ -65,7 +79,7 @@ async def lock_for_change(sql: Sql, kind: Kind, name: str) -> Queue | None:
 async def by_name(sql: Sql, names: Iterable[str], *, lock: bool = False) -> dict[str, Queue]:
     """The lock is a shared one."""
     query = f"{_SELECT} AND kind = 'queue' AND name = ANY(:names) {SHARED_LOCK if lock else ''}"
-    return {queue.name: queue for queue in _queues(await sql.fetch(query, names=list(names)))}
+    return {queue.full_name: queue for queue in _queues(await sql.fetch(query, names=list(names)))}
 
 
 async def by_id(sql: Sql, ids: Iterable[int], *, lock: bool = False) -> dict[int, Queue]:
@@ -88,17 +102,25 @@ async def try_lock(sql: Sql, ids: Collection[int]) -> set[int]:
     return {id for (id,) in await sql.fetch(query, ids=list(ids))}
 
 
-async def page(sql: Sql, kind: Kind, after_name: str, limit: int) -> list[Queue]:
-    query = f"{_SELECT} AND kind = :kind AND name > :after ORDER BY name LIMIT :limit"
-    return _queues(await sql.fetch(query, kind=kind, after=after_name, limit=limit))
+async def page(
+    sql: Sql, kind: Kind, after_name: str, limit: int, workspace_id: int | None = None
+) -> list[Queue]:
+    """Of one workspace, or with None of all."""
+    within = "" if workspace_id is None else "AND workspace_id = :workspace_id"
+    query = f"{_SELECT} {within} AND kind = :kind AND name > :after ORDER BY name LIMIT :limit"
+    return _queues(
+        await sql.fetch(query, kind=kind, after=after_name, limit=limit, workspace_id=workspace_id)
+    )
 
 
-async def pages(sql: Sql, kind: Kind, *, after: str = "", size: int = 250) -> AsyncIterator[list[Queue]]:
+async def pages(
+    sql: Sql, kind: Kind, *, workspace_id: int | None = None, after: str = "", size: int = 250
+) -> AsyncIterator[list[Queue]]:
     """Yield every queue of a kind by name, in pages that are small enough not to stall the event loop."""
-    found = await page(sql, kind, after, size)
+    found = await page(sql, kind, after, size, workspace_id)
     while found:
         yield found
-        found = await page(sql, kind, found[-1].name, size) if len(found) == size else []
+        found = await page(sql, kind, found[-1].full_name, size, workspace_id) if len(found) == size else []
 
 
 async def oldest_names(sql: Sql, limit: int) -> list[tuple[str, str]]:
@@ -107,15 +129,31 @@ async def oldest_names(sql: Sql, limit: int) -> list[tuple[str, str]]:
     return [(kind, name) for kind, name in await sql.fetch(query, limit=limit)]
 
 
-async def create(sql: Sql, kind: Kind, by_name: Mapping[str, QueueSettings], now: int) -> list[Queue]:
-    """Call this in a transaction. A name that is taken is left out."""
+async def create(
+    sql: Sql, locked: Workspace, kind: Kind, by_name: Mapping[str, QueueSettings], now: int
+) -> list[Queue]:
+    """Call this in a transaction, with names within the workspace. One that is taken is left out."""
     # Writers that insert names in the same order cannot deadlock.
-    rows = sorted((name, queue_settings.write(settings)) for name, settings in by_name.items())
-    made = _queues(await sql.fetch(_CREATE, rows, kind=kind, now=now))
+    rows = sorted(
+        (full_name(locked.id, name), queue_settings.write(settings)) for name, settings in by_name.items()
+    )
+    made = _queues(
+        await sql.fetch(
+            _CREATE, rows, kind=kind, now=now, workspace_id=locked.id, workspace=write_workspace(locked)
+        )
+    )
     if made:
         query = "UPDATE queues SET stamp = id || ':' || version WHERE id = ANY(:ids)"
         await sql.fetch(query, ids=[queue.id for queue in made])
     return made
+
+
+async def count_against_quota(sql: Sql, workspace_id: int) -> int:
+    """Call this in a transaction. Whoever else counts for the workspace waits until that has ended."""
+    await sql.fetch(f"SELECT pg_advisory_xact_lock({0x776B7773 << 32} + :id::bigint)", id=workspace_id)
+    query = """SELECT count(*) FROM queues WHERE workspace_id = :id AND deleted_at IS NULL
+               AND (kind = 'schedule' OR substr(name, length(:prefix::text) + 1, 1) <> '_')"""
+    return int((await sql.fetch(query, id=workspace_id, prefix=full_name(workspace_id, "")))[0][0])
 
 
 async def revise(sql: Sql, locked: Queue, settings: QueueSettings | None, paused: bool, now: int) -> Queue:

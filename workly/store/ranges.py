@@ -18,7 +18,7 @@ from workly.store.starts import RUNNING
 # Adding this gives every sort key the same number of digits.
 _KEY_OFFSET = 2 * 10**15
 ID_IN_MARK = f"substr(value, {len(str(_KEY_OFFSET)) + 1})"
-_LIVE_QUEUES = "FROM queues WHERE kind = :kind AND deleted_at IS NULL"
+_LIVE_QUEUES = "FROM queues WHERE workspace_id = :workspace_id AND kind = :kind AND deleted_at IS NULL"
 _KEY_HOLDERS = """SELECT task_id FROM idempotency_keys WHERE idempotency_key = :idempotency_key
                   UNION ALL SELECT id FROM format_1_tasks WHERE idempotency_key = :idempotency_key"""
 _USUAL = "pending", "succeeded"
@@ -67,6 +67,10 @@ def in_queue_and_state(which: Filter, place: Place, *, is_indexed: bool) -> list
     ]
 
 
+def is_narrowed(which: Filter) -> bool:
+    return any(getattr(which, name) is not None for name in ("queue_id", "state", *_INDEXED))
+
+
 def few_ids(which: Filter, place: Place, *, by_label: bool) -> str | None:
     """A condition that leaves few tasks, so that it is best to read them all."""
     if which.idempotency_key is not None:
@@ -100,6 +104,7 @@ class Ranges:
     order: Order
     after: tuple[int, str] | None
     by_label: bool  # Whether to go by the index entries of the parameter `label`.
+    is_all: bool  # Whether nearly every task of its kind is in the list.
 
     def queries(self) -> list[str]:
         """Each selects marks as `value`."""
@@ -115,8 +120,7 @@ class Ranges:
             if not is_by_id:
                 return [_first(self._all_sorted(as_filters))]
             return [_first(self._by_id(("group_id", ":group_id::text"), as_filters))]
-        is_filtered = any(getattr(which, name) is not None for name in ("queue_id", "state", *_INDEXED))
-        if is_by_id and not is_filtered:
+        if is_by_id and self.is_all:
             return [_first(self._by_id(None, as_filters))]
         # In both places, some indexes treat the usual state apart from the others.
         usual, others = ([state for state in states if (state in _USUAL) == it] for it in (True, False))

@@ -15,12 +15,13 @@ TABLES = (
     *("installation", "locks", "queues", "outbox", "gates", "task_groups", "schedules", "transitions"),
     *("rollups", "alert_channels", "alert_marks", "notices", "api_keys", "idempotency_keys", "starts"),
     *("lane_floors", "group_counts", "erasures", "history_parts", VERSION_TABLE),
+    *("workspaces", "data_keys", "audit_log"),
     *("format_1_tasks", "format_1_requests", "format_1_attempts"),
     *LIVE,
     *HISTORY,
     *(table for number in PART_NUMBERS for table in part(number)),
 )
-SEQUENCES = ("queues_id_seq",)
+SEQUENCES = ("queues_id_seq", "workspaces_id_seq")
 _MIGRATIONS = Path(__file__).parent / "migrations"
 # Read from the files' names, so that a start with nothing to migrate need not import Alembic.
 VERSIONS = sorted(path.name.partition("_")[0] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))

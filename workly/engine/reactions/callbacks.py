@@ -14,6 +14,7 @@ from workly.domain.queues import CALLBACKS, Queue
 from workly.domain.tasks import FullTask, Request, Task
 from workly.domain.text import lane_of_host
 from workly.domain.transitions import Transition
+from workly.domain.workspaces import full_name
 from workly.engine.reaction import Reaction
 from workly.engine.transaction import Transaction
 from workly.store import schedules, tasks
@@ -34,11 +35,16 @@ class Callbacks(Reaction):
         callbacks = await _callbacks_of(transaction.sql, ended)
         if not callbacks:
             return
-        queues, _ = await transaction.lock_or_create_queues([CALLBACKS])
+        names = {id: full_name(queue.workspace.id, CALLBACKS) for id, queue in transaction.queues.items()}
+        queues = (
+            await transaction.lock_or_create_queues({names[task.queue_id] for task, _ in callbacks})
+        ).found
         new = []
         for task, callback in callbacks:
+            if names[task.queue_id] not in queues:  # Its workspace has been deleted.
+                continue
             report = _report(task, transaction.queues[task.queue_id])
-            new.append(callback_task(transaction, queues[CALLBACKS], callback, report))
+            new.append(callback_task(transaction, queues[names[task.queue_id]], callback, report))
             new[-1].task.labels = task.labels
             if task.callback_task_id:  # Erasing the task must find them all.
                 task.earlier_callback_ids = (

@@ -7,6 +7,7 @@ from workly.domain.groups import Group
 from workly.domain.queues import Queue
 from workly.domain.tasks import Task
 from workly.domain.transitions import Transition
+from workly.domain.workspaces import full_name
 from workly.engine.locks import Lock, LockKind
 from workly.engine.reaction import Reaction
 from workly.engine.reactions.callbacks import callback_task, readable
@@ -33,7 +34,8 @@ class Groups(Reaction):
 
     def check_new(self, transaction: Transaction, task: Task) -> None:
         group_id = task.group_id or ""
-        if not (group := transaction.locked(GROUP).get(group_id)):
+        group = transaction.locked(GROUP).get(group_id)
+        if not group or group.workspace_id != transaction.queues[task.queue_id].workspace.id:
             raise Missing("group", group_id)
         if group.status != "open":
             raise GroupClosed(group_id)
@@ -66,11 +68,14 @@ async def _call_back(transaction: Transaction, finished: list[Group]) -> None:
     callbacks = [(one, callback) for one in finished if (callback := readable(one.on_complete, one.id))]
     if not callbacks:
         return
-    queues, _ = await transaction.lock_or_create_queues({callback.queue for _, callback in callbacks})
+    names = {group.id: full_name(group.workspace_id, callback.queue) for group, callback in callbacks}
+    queues = (await transaction.lock_or_create_queues(set(names.values()))).found
     new = []
     for group, callback in callbacks:
+        if names[group.id] not in queues:  # Its workspace has been deleted.
+            continue
         report = {"group_id": group.id} | {name: getattr(group, name) for name in _REPORTED}
-        new.append(callback_task(transaction, queues[callback.queue], callback, report))
+        new.append(callback_task(transaction, queues[names[group.id]], callback, report))
         group.callback_task_id, new[-1].task.idempotency_key = new[-1].task.id, group.id
     stored_ids = await transaction.create(new)
     # If the application has used a group's id as a key already, that callback goes without a key.

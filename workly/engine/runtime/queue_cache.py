@@ -11,7 +11,7 @@ class QueueCache:
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
         self.by_id: dict[int, Queue] = {}
-        self.by_name: dict[str, Queue] = {}  # This leaves out the hidden queues of schedules.
+        self.by_name: dict[str, Queue] = {}  # By full name. This leaves out the hidden queues of schedules.
         # Queues whose stored settings cannot be read are only here, so that nobody goes by their defaults.
         self.unreadable: dict[int, Queue] = {}
 
@@ -27,12 +27,12 @@ class QueueCache:
                 self.unreadable.pop(queue.id, None)
                 self.by_id[queue.id] = queue
                 if queue.kind == "queue":
-                    self.by_name[queue.name] = queue
+                    self.by_name[queue.full_name] = queue
 
     def forget(self, queue_id: int) -> None:
         self.unreadable.pop(queue_id, None)
-        if (queue := self.by_id.pop(queue_id, None)) and self.by_name.get(queue.name) is queue:
-            del self.by_name[queue.name]
+        if (queue := self.by_id.pop(queue_id, None)) and self.by_name.get(queue.full_name) is queue:
+            del self.by_name[queue.full_name]
 
     async def read(self, queue_ids: Collection[int]) -> dict[int, Queue]:
         """Read these queues again, and return those that still exist."""
