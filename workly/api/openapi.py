@@ -29,6 +29,7 @@ _NAME = {"type": "string", "pattern": f"^{NAME_PATTERN}$"}
 _PATH_PARTS = {
     "queue": _NAME,
     "schedule": _NAME,
+    "workspace": _NAME,
     "lane": {"type": "string", "minLength": 1, "maxLength": MAX_KEY_BYTES},
     "id": {"type": "string", "minLength": 1},
 }
@@ -69,7 +70,8 @@ def document(base_path: str) -> Json:
 
 
 def _operation(route: Route) -> Json:
-    text, roles = " ".join(str(route.operation.__doc__).split()), ("admin", *route.roles)
+    text = " ".join(str(route.operation.__doc__).split())
+    roles = ("root",) if route.root_only else ("admin", *route.roles)
     operation: Json = {
         "operationId": route.operation.__name__,
         "tags": [_subject(route.path)],

@@ -20,11 +20,13 @@ class Route:
         path: str,
         operation: Operation,
         *roles: Role,
+        root_only: bool = False,
         strict: bool = False,
         most_tasks: int = 0,
     ) -> None:
         self.method, self.path, self.operation = method, path, operation
         self.roles = roles  # Who may call it, besides admins.
+        self.root_only = root_only  # Not even an admin may call it, but only the server's own key.
         # A slip would widen what it does, so unknown keys, nulls and query parameters are refused.
         self.strict = strict
         self.most_tasks = most_tasks  # A route that enqueues goes through admission control.

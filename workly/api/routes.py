@@ -15,11 +15,13 @@ from workly.operations import (
     queues,
     schedules,
     tasks,
+    workspaces,
 )
 from workly.wire.tasks import MAX_BATCH
 
 _QUEUE, _SCHEDULE = "/v1/queues/{queue}", "/v1/schedules/{schedule}"
 _LANE = f"{_QUEUE}/lanes/{{lane}}"
+_WORKSPACE = "/v1/workspaces/{workspace}"
 
 ROUTES = [
     Route("GET", "/v1/queues", queues.list_queues, "read"),
@@ -78,6 +80,11 @@ ROUTES = [
     Route("POST", "/v1/runs/{id}/cancel", tasks.cancel_run),
     Route("POST", "/v1/runs/{id}/retry", tasks.retry_run),
     Route("GET", "/v1/cron/preview", schedules.preview_cron, "read"),
+    # Workspaces
+    Route("GET", "/v1/workspaces", workspaces.list_workspaces, root_only=True),
+    Route("GET", _WORKSPACE, workspaces.get_workspace, root_only=True),
+    Route("PUT", _WORKSPACE, workspaces.put_workspace, root_only=True, strict=True),
+    Route("DELETE", _WORKSPACE, workspaces.delete_workspace, root_only=True),
     # Alerts and access
     Route("GET", "/v1/alert-channels", alerts.list_channels, "read"),
     Route("POST", "/v1/alert-channels", alerts.create_channel),

@@ -97,13 +97,15 @@ class Site:
         caller = await self.identify(request)
         route, from_path = router.find(request.method, path)
         caller.require_role(*route.roles)
+        if route.root_only:
+            caller.require_root()
 
         arguments: dict[str, Any] = dict(from_path)
         ignored: list[str] = []
         if route.query:
             arguments["query"] = router.read_query(query, route.query, ignored)
         elif route.strict and query:
-            raise Invalid("This route takes no query parameters: the filter goes in the body.")
+            raise Invalid("This route takes no query parameters: everything goes in the body.")
         elif query:
             ignored += router.names_in(query)
         if not route.body and request.body_exists:

@@ -1,5 +1,6 @@
 """Which addresses deliveries may connect to."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import Self
@@ -24,13 +25,17 @@ _NAT64 = ip_network("64:ff9b::/96")
 
 
 @dataclass(frozen=True)
-class _AddressList:
+class AddressList:
     networks: tuple[Network, ...]
     has_private: bool
 
     @classmethod
     def parse(cls, text: str, *, default: str) -> Self:
-        items = [item.strip().lower() for item in text.split(",") if item.strip()] or [default]
+        return cls.of([item for item in text.split(",") if item.strip()] or [default])
+
+    @classmethod
+    def of(cls, entries: Iterable[str]) -> Self:
+        items = [entry.strip().lower() for entry in entries]
         if "none" in items and len(items) > 1:
             raise ValueError("'none' cannot be combined with other networks")
         networks = (_network(cidr) for item in items for cidr in _WORDS.get(item, (item,)))
@@ -45,13 +50,13 @@ class _AddressList:
 
 @dataclass(frozen=True)
 class Guard:
-    denied: _AddressList
-    exceptions: _AddressList
+    denied: AddressList
+    exceptions: AddressList
 
     @classmethod
     def parse(cls, deny: str, allow: str) -> Self:
         """Read two comma lists. An empty deny list means the default; only `none` turns it off."""
-        return cls(_AddressList.parse(deny, default="link-local"), _AddressList.parse(allow, default="none"))
+        return cls(AddressList.parse(deny, default="link-local"), AddressList.parse(allow, default="none"))
 
     def allows(self, address: str) -> bool:
         """Judge an IP address, as DNS gave it."""
@@ -64,7 +69,7 @@ def _network(cidr: str) -> Network:
         return ip_network(cidr)
     except ValueError:
         raise ValueError(
-            f"{cidr!r} is neither a network such as 10.0.0.0/8 (no host bits set) "
+            f"{cidr[:80]!r} is neither a network such as 10.0.0.0/8 (no host bits set) "
             f"nor one of {', '.join(_WORDS)}"
         ) from None
 

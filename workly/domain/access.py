@@ -22,6 +22,10 @@ class Caller:
     def is_root(self) -> bool:
         return self.key_id is None
 
+    def require_root(self) -> None:
+        if not self.is_root:
+            raise Forbidden("Only the server's own WORKLY_API_KEY may do this.")
+
     def require_role(self, *roles: Role) -> None:
         """An admin may do everything; anyone else must have one of these roles."""
         if self.role != "admin" and self.role not in roles:

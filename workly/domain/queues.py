@@ -178,8 +178,8 @@ def is_name(text: str) -> bool:
     return _NAME.fullmatch(text) is not None
 
 
-def check_name(kind: Kind, name: str, *, allow_callbacks: bool = False) -> None:
+def check_name(kind: Kind | Literal["workspace"], name: str, *, allow_callbacks: bool = False) -> None:
     if not is_name(name):
         raise Invalid(f"{kind}: a name is 1 to 64 lower-case letters, digits, dashes or underscores")
-    if kind == "queue" and name.startswith("_") and not (allow_callbacks and name == CALLBACKS):
-        raise Invalid("queue: names that begin with an underscore are reserved")
+    if kind != "schedule" and name.startswith("_") and not (allow_callbacks and name == CALLBACKS):
+        raise Invalid(f"{kind}: names that begin with an underscore are reserved")

@@ -20,28 +20,32 @@ _SHOWN_RESPONSE_BYTES = 500
 
 
 async def queue_stats(context: Context, found: list[Queue]) -> dict[int, wire.Stats]:
+    return await stats_by_id(context, [queue.id for queue in found])
+
+
+async def stats_by_id(context: Context, queue_ids: list[int]) -> dict[int, wire.Stats]:
     sql, now = context.db.slow, context.clock.now_ms()
-    totals = await rollups.read(sql, rollups.TOTALS, [queue.id for queue in found])
-    busy = [queue.id for queue in found if totals[queue.id, 0, "pending"]]
+    totals = await rollups.read(sql, rollups.TOTALS, queue_ids)
+    busy = [queue_id for queue_id in queue_ids if totals[queue_id, 0, "pending"]]
     backlogs = await counts.queue_backlogs(sql, busy, now, EXACT_UP_TO + 1) if busy else {}
     running = Counter[int]()
     for (queue_id, _), count in (await counts.running(sql, busy) if busy else {}).items():
         running[queue_id] += count
 
     stats = {}
-    for queue in found:
-        due, scheduled, oldest_due_at = backlogs.get(queue.id, Backlog(0, 0, None))
-        pending = totals[queue.id, 0, "pending"]
+    for queue_id in queue_ids:
+        due, scheduled, oldest_due_at = backlogs.get(queue_id, Backlog(0, 0, None))
+        pending = totals[queue_id, 0, "pending"]
         # The total is kept as tasks move, so only the smaller side needs counting.
         if min(due, scheduled) > EXACT_UP_TO:
-            count_later = partial(counts.scheduled, sql, queue.id, now)
-            scheduled = await context.large_counts.get(("scheduled", queue.id), count_later, int)
+            count_later = partial(counts.scheduled, sql, queue_id, now)
+            scheduled = await context.large_counts.get(("scheduled", queue_id), count_later, int)
         if due > EXACT_UP_TO:
             due = pending - scheduled
         elif scheduled > EXACT_UP_TO:
             scheduled = pending - due
-        stats[queue.id] = _stats(
-            Backlog(due, scheduled, oldest_due_at), running[queue.id], totals[queue.id, 0, "failed"]
+        stats[queue_id] = _stats(
+            Backlog(due, scheduled, oldest_due_at), running[queue_id], totals[queue_id, 0, "failed"]
         )
     return stats
 

@@ -76,6 +76,16 @@ async def lock_for_change(sql: Sql, kind: Kind, name: str) -> Queue | None:
     return _queue(*rows[0]) if rows else None
 
 
+async def lock_all_for_change(sql: Sql, workspace_id: int) -> None:
+    """Other workspaces share the advisory locks, so only those of queues that are in use are taken."""
+    every = "SELECT id FROM queues WHERE workspace_id = :id AND deleted_at IS NULL"
+    free = {id for (id,) in await sql.fetch(f"{every} FOR UPDATE SKIP LOCKED", id=workspace_id)}
+    if in_use := [id for (id,) in await sql.fetch(every, id=workspace_id) if id not in free]:
+        these = "SELECT id FROM queues WHERE id = ANY(:ids)"
+        await sql.fetch(f"{these} ORDER BY id FOR NO KEY UPDATE", ids=in_use)
+        await sql.fetch(f"{these} AND pg_advisory_xact_lock{_STRIPE} IS NOT NULL FOR UPDATE", ids=in_use)
+
+
 async def by_name(sql: Sql, names: Iterable[str], *, lock: bool = False) -> dict[str, Queue]:
     """The lock is a shared one."""
     query = f"{_SELECT} AND kind = 'queue' AND name = ANY(:names) {SHARED_LOCK if lock else ''}"

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from workly.domain.workspaces import DEFAULT_ID, Workspace, read_workspace, write_workspace
+from workly.store import queues
 from workly.store.sql import Sql
 
 _SELECT = "SELECT record FROM workspaces WHERE deleted_at IS NULL"
@@ -37,11 +38,30 @@ async def reserve(sql: Sql, name: str) -> int | None:
     return next((id for (id,) in await sql.fetch(query, name=name)), None)
 
 
-async def save(sql: Sql, locked: Workspace) -> None:
-    """Its queues get new versions, so that no process goes on by an old copy of it."""
+async def save(sql: Sql, locked: Workspace) -> list[int]:
+    """Its queues get new versions, so that no process goes on by an old copy of it. Return their ids."""
     values = {"id": locked.id, "record": write_workspace(locked)}
     await sql.fetch("UPDATE workspaces SET record = :record WHERE id = :id", **values)
+    await queues.lock_all_for_change(sql, locked.id)
     query = """UPDATE queues
                SET workspace = :record, version = version + 1, stamp = id || ':' || (version + 1)
-               WHERE workspace_id = :id AND deleted_at IS NULL"""
-    await sql.fetch(query, **values)
+               WHERE workspace_id = :id AND deleted_at IS NULL RETURNING id"""
+    return [id for (id,) in await sql.fetch(query, **values)]
+
+
+async def of_queues(sql: Sql, ids: Collection[int]) -> dict[int, int]:
+    """Return the workspace's id by the queue's, for the queues of these workspaces, without schedules."""
+    query = """SELECT id, workspace_id FROM queues
+               WHERE workspace_id = ANY(:ids) AND kind = 'queue' AND deleted_at IS NULL"""
+    return {row[0]: row[1] for row in await sql.fetch(query, ids=list(ids))}
+
+
+async def mark_deleted(sql: Sql, locked_id: int, now: int) -> list[int]:
+    """Its queues and schedules are deleted with it, which stops their deliveries. Return their ids."""
+    await sql.fetch("UPDATE workspaces SET deleted_at = :now WHERE id = :id", id=locked_id, now=now)
+    await queues.lock_all_for_change(sql, locked_id)
+    query = """UPDATE queues SET deleted_at = :now, stamp = NULL
+               WHERE workspace_id = :id AND deleted_at IS NULL RETURNING id"""
+    queue_ids = [id for (id,) in await sql.fetch(query, id=locked_id, now=now)]
+    await sql.fetch("DELETE FROM schedules WHERE queue_id = ANY(:ids)", ids=queue_ids)
+    return queue_ids
