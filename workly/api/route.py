@@ -4,13 +4,10 @@ An operation's parameters are filled by name: `query`, `body`, `traceparent`, or
 """
 
 import inspect
-from collections.abc import Awaitable, Callable
 from typing import Any, get_args, get_origin, get_type_hints
 
 from workly.domain.access import Role
-from workly.operations.common import MaybeCreated
-
-Operation = Callable[..., Awaitable[Any]]
+from workly.operations.common import MaybeCreated, Operation
 
 
 class Route:
@@ -25,7 +22,7 @@ class Route:
         most_tasks: int = 0,
     ) -> None:
         self.method, self.path, self.operation = method, path, operation
-        self.roles = roles  # Who may call it, besides admins.
+        self.roles = roles  # Who may call it, besides admins and the roles that build on these.
         self.root_only = root_only  # Not even an admin may call it, but only the server's own key.
         # A slip would widen what it does, so unknown keys, nulls and query parameters are refused.
         self.strict = strict

@@ -133,7 +133,7 @@ class Site:
             reply, status = reply.reply, 201 if reply.created else 200
         elif isinstance(reply, EventStream):
             return await reply.respond(request, lambda: self._may_go_on(request))
-        if caller.role == "read":
+        if caller.is_redacted:
             async for part in paced(parts_of(reply)):
                 hide_secrets_in(part)
         if route.query is OptionalPaging:

@@ -9,6 +9,7 @@ _PAIRS = [first + second for first in _ALPHABET for second in _ALPHABET]
 _RANDOM_BITS = 80
 
 TASK, RUN, ATTEMPT, GROUP, CHANNEL, API_KEY = "task_", "run_", "att_", "grp_", "ach_", "key_"
+AUDIT_ENTRY = "aud_"
 
 
 @functools.lru_cache(maxsize=8)  # Ids that are made in one millisecond share their beginning.

@@ -138,10 +138,12 @@ class Queue:
         stored_settings: str = "{}",
         settings_error: str | None = None,
         workspace: Workspace = DEFAULT,
+        paused_by: str | None = None,
     ) -> None:
         self.id, self.kind, self.name, self.version = id, kind, name, version
         self.workspace, self.full_name = workspace, full_name(workspace.id, name)
         self.settings, self.paused = settings, paused
+        self.paused_by = paused_by  # The name of a key. A schedule's is on its hidden queue.
         self.created_at, self.updated_at = created_at, updated_at
         # The settings as they are in the database, with any keys that only a newer server knows.
         self.stored_settings = stored_settings

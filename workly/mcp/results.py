@@ -28,7 +28,7 @@ def render(reply: Any, caller: Caller) -> str:
         reply, extra = reply.reply, {"created": reply.created}
     elif reply is None:  # As with the API's 204, only deletions have nothing to show.
         extra = {"deleted": True}
-    if caller.role == "read":
+    if caller.is_redacted:
         hide_secrets(reply)
     untrusted: set[str] = set()
     shown = (_plain(reply, untrusted) or {}) | extra

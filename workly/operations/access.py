@@ -6,18 +6,21 @@ from dataclasses import replace
 
 from workly.domain import ids
 from workly.domain.access import ROOT, Caller
-from workly.domain.clock import show_time
+from workly.domain.clock import show_time, show_time_if
 from workly.domain.errors import Conflict, Forbidden, Missing, Unauthorized
 from workly.domain.queues import is_name
 from workly.domain.workspaces import DEFAULT_NAME
+from workly.operations import audit
 from workly.operations.common import MaybeCreated
 from workly.operations.context import Context
 from workly.operations.key_ring import hash_of, key_bytes
 from workly.store import api_keys, workspaces
 from workly.store.api_keys import ApiKey
+from workly.store.sql import Sql
 from workly.wire import admin as wire
 
 _KEY_PREFIX = "wk_"
+_HINT_LENGTH = 4
 
 
 async def identify(context: Context, key: str | None, workspace: str = "") -> Caller:
@@ -32,14 +35,20 @@ async def identify(context: Context, key: str | None, workspace: str = "") -> Ca
     if key and key.startswith(_KEY_PREFIX) and (caller := await context.key_ring.find(key)):
         if workspace not in ("", caller.workspace_name):
             raise Forbidden(f"This key belongs to the workspace {caller.workspace_name!r}, and to no other.")
+        context.key_use.note(str(caller.key_id))
         return caller
     raise Unauthorized("The API key is not valid." if key else "Send an API key: Authorization: Bearer KEY.")
 
 
 async def whoami(context: Context) -> wire.Identity:
-    """Show what the key in use may do."""
+    """Show the key in use: its name, its workspace, and what it may do."""
     caller = context.caller
-    return wire.Identity(role=caller.role, queues=list(caller.queues) if caller.queues else None)
+    return wire.Identity(
+        name=caller.key_name,
+        workspace=caller.workspace_name,
+        role=caller.role,
+        queues=list(caller.queues) if caller.queues else None,
+    )
 
 
 async def create_api_key(context: Context, body: wire.NewApiKey) -> MaybeCreated[wire.ApiKey]:
@@ -55,8 +64,14 @@ async def create_api_key(context: Context, body: wire.NewApiKey) -> MaybeCreated
         context.clock.now_ms(),
         hash_of(secret),
         context.scope.workspace_id,
+        hint=secret[-_HINT_LENGTH:],
     )
-    await api_keys.add(context.db, key)
+
+    async def add(sql: Sql) -> None:
+        await api_keys.add(sql, key)
+        await audit.record(context, sql, create_api_key, f"api_key/{key.id}", None, _show(key))
+
+    await context.db.transact(add)
     context.signals.note_change()
     return MaybeCreated(_show(key, secret), created=True)
 
@@ -70,8 +85,13 @@ async def list_api_keys(context: Context) -> wire.ApiKeys:
 
 async def delete_api_key(context: Context, id: str) -> None:
     """Revoke an API key. Every server refuses it within 5 seconds."""
-    if not await api_keys.remove(context.db, context.scope.workspace_id, id):
-        raise Missing("API key", id)
+
+    async def remove(sql: Sql) -> None:
+        if not (key := await api_keys.remove(sql, context.scope.workspace_id, id)):
+            raise Missing("API key", id)
+        await audit.record(context, sql, delete_api_key, f"api_key/{id}", _show(key), None)
+
+    await context.db.transact(remove)
     context.key_ring.distrust()
     context.signals.note_change()
 
@@ -84,5 +104,7 @@ def _show(key: ApiKey, secret: str | None = None) -> wire.ApiKey:
         role=key.role,
         queues=queues,
         created_at=show_time(key.created_at),
+        hint=key.hint,
+        last_used_at=show_time_if(key.last_used_at),
         key=secret,
     )

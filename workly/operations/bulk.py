@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import msgspec
+
 from workly.domain import transitions
 from workly.domain.clock import to_ms
 from workly.domain.errors import Invalid
@@ -12,11 +14,13 @@ from workly.domain.queues import Queue
 from workly.domain.tasks import EXPIRED, RunState, Task
 from workly.domain.transitions import Transition
 from workly.engine.transaction import Transaction
-from workly.operations.common import time_bound
+from workly.operations import audit
+from workly.operations.common import Operation, time_bound
 from workly.operations.context import Context
 from workly.store import listing
 from workly.store.listing import Filter, Order
 from workly.wire.queues import RetryFailedQuery
+from workly.wire.redaction import HIDDEN
 from workly.wire.tasks import BulkCancel, BulkRetry, Cancelled, Retried
 
 _BATCH = 1000
@@ -27,6 +31,10 @@ Action = Callable[[Task, int, int], Transition]
 
 async def retry_matching(context: Context, queue: str, body: BulkRetry) -> Retried:
     """Replay the failed tasks that match, oldest first, optionally spread over a period."""
+    return await _retry_all(context, retry_matching, queue, body)
+
+
+async def _retry_all(context: Context, operation: Operation, queue: str, body: BulkRetry) -> Retried:
     found = await context.scope.queue(context.db, queue)
     if body.spread_seconds and found.lanes.ordered:
         raise Invalid("spread_seconds: not allowed in a queue with ordered lanes")
@@ -34,6 +42,7 @@ async def retry_matching(context: Context, queue: str, body: BulkRetry) -> Retri
     if body.last_error != EXPIRED:
         which = replace(which, unexpired_at=which.as_of)
     matched, began = await listing.count_tasks(context.db.slow, which), context.clock.now_ms()
+    await _record(context, operation, queue, body, matched)
     gap_ms = to_ms(body.spread_seconds) / max(matched, 1)
 
     def replay(task: Task, now: int, number: int) -> Transition:
@@ -47,8 +56,13 @@ async def retry_matching(context: Context, queue: str, body: BulkRetry) -> Retri
 
 async def cancel_matching(context: Context, queue: str, body: BulkCancel) -> Cancelled:
     """Cancel the pending tasks that match."""
+    return await _cancel_all(context, cancel_matching, queue, body)
+
+
+async def _cancel_all(context: Context, operation: Operation, queue: str, body: BulkCancel) -> Cancelled:
     which = _filter(context, await context.scope.queue(context.db, queue), "pending", body)
     matched = await listing.count_tasks(context.db.slow, which)
+    await _record(context, operation, queue, body, matched)
     return Cancelled(matched=matched, cancelled=0 if body.dry_run else await _act(context, which, _cancel))
 
 
@@ -57,12 +71,25 @@ async def retry_failed(context: Context, queue: str, query: RetryFailedQuery) ->
     body = BulkRetry()
     if query.last_error:
         body.last_error = query.last_error
-    return Retried(retried=(await retry_matching(context, queue, body)).retried)
+    return Retried(retried=(await _retry_all(context, retry_failed, queue, body)).retried)
 
 
 async def cancel_pending(context: Context, queue: str) -> Cancelled:
     """Cancel every pending task, those that are delayed or waiting to retry included."""
-    return Cancelled(cancelled=(await cancel_matching(context, queue, BulkCancel())).cancelled)
+    return Cancelled(cancelled=(await _cancel_all(context, cancel_pending, queue, BulkCancel())).cancelled)
+
+
+def conditions_in(body: BulkCancel) -> dict[str, object]:
+    return {name: value for name, value in msgspec.structs.asdict(body).items() if value}
+
+
+async def _record(context: Context, operation: Operation, queue: str, body: BulkCancel, matched: int) -> None:
+    """This comes before the first batch, so that a call which is cut short is in the log too."""
+    if not body.dry_run:
+        asked = conditions_in(body) | {"matched": matched}
+        if body.labels:  # The log would outlive the erasure of the tasks that have them.
+            asked["labels"] = HIDDEN
+        await audit.record(context, context.db, operation, f"queue/{queue}", None, asked)
 
 
 def _cancel(task: Task, now: int, number: int) -> Transition:

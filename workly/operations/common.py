@@ -1,7 +1,7 @@
 """What several subjects need: cursors, and replies that may be new."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -11,6 +11,8 @@ from workly.wire.values import parse_bound
 
 R = TypeVar("R")
 T = TypeVar("T")
+# What a route calls. Its name is its id, in the OpenAPI document and in the audit log.
+Operation = Callable[..., Awaitable[Any]]
 
 
 class MaybeCreated(NamedTuple, Generic[R]):

@@ -15,6 +15,7 @@ from workly.engine.runtime.queue_cache import QueueCache
 from workly.engine.runtime.signals import Signals
 from workly.engine.transaction import Transactions
 from workly.operations.key_ring import KeyRing
+from workly.operations.key_use import KeyUse
 from workly.operations.large_counts import LargeCounts
 from workly.operations.scope import Scope
 from workly.store.sql import Database
@@ -49,6 +50,7 @@ class Context:
     signer: Signer
     alert_sender: AlertSender
     key_ring: KeyRing
+    key_use: KeyUse
     large_counts: LargeCounts
     # Whether a store has come to be set up in a way that would have stopped the start.
     has_unusable_store: Callable[[], bool]

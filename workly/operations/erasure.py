@@ -7,10 +7,12 @@ from functools import partial
 from workly.domain.tasks import Task
 from workly.engine import erasure
 from workly.engine.transaction import Transaction
-from workly.operations.bulk import filter_of
+from workly.operations import audit
+from workly.operations.bulk import conditions_in, filter_of
 from workly.operations.context import Context
 from workly.store import listing
 from workly.store.listing import Filter, Order
+from workly.wire.redaction import HIDDEN
 from workly.wire.tasks import BulkErase, Erased
 
 _BATCH = 500
@@ -23,7 +25,13 @@ async def erase_matching(context: Context, body: BulkErase) -> Erased:
         context, body, (await context.scope.queue(context.db, body.queue)).id if body.queue else None
     )
     matched = await listing.count_tasks(context.db.slow, which)
-    return Erased(matched=matched, erased=0 if body.dry_run else await _erase_all(context, which))
+    if body.dry_run:
+        return Erased(matched=matched, erased=0)
+    # The filter says whose data this was, so the log keeps only the names of its conditions.
+    asked = dict.fromkeys(conditions_in(body), HIDDEN) | {"matched": matched}
+    subject = f"workspace/{context.caller.workspace_name}"
+    await audit.record(context, context.db, erase_matching, subject, None, asked)
+    return Erased(matched=matched, erased=await _erase_all(context, which))
 
 
 async def _erase_all(context: Context, which: Filter) -> int:

@@ -31,6 +31,7 @@ async def create_group(context: Context, body: wire.NewGroup) -> MaybeCreated[wi
     )
     while not await groups.add(context.db, group):
         if match := await groups.by_key(context.db, group.workspace_id, body.idempotency_key):
+            await context.scope.require_group(context.db, match)
             return MaybeCreated(_show_to(context.caller, match), created=False)
     context.signals.note_change()
     return MaybeCreated(wire.show_group(group), created=True)

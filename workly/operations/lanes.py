@@ -8,8 +8,8 @@ from workly.domain.queues import LaneLimits, Queue
 from workly.domain.text import check_lane
 from workly.engine.locks import LANE
 from workly.engine.transaction import Transaction
-from workly.operations import figures
-from workly.operations.common import cursor_id, make_cursor
+from workly.operations import audit, figures
+from workly.operations.common import Operation, cursor_id, make_cursor
 from workly.operations.context import Context
 from workly.store import lanes
 from workly.wire import queues as wire
@@ -46,7 +46,7 @@ async def put_lane(context: Context, queue: str, lane: str, body: LaneLimits) ->
             body.rate_per_second or None,
         )
 
-    return await _change_gate(context, queue, lane, override)
+    return await _change_gate(context, put_lane, queue, lane, override)
 
 
 async def pause_lane(context: Context, queue: str, lane: str) -> wire.Lane:
@@ -55,7 +55,7 @@ async def pause_lane(context: Context, queue: str, lane: str) -> wire.Lane:
     def pause(found: Queue, gate: Gate) -> None:
         gate.paused = True
 
-    return await _change_gate(context, queue, lane, pause)
+    return await _change_gate(context, pause_lane, queue, lane, pause)
 
 
 async def resume_lane(context: Context, queue: str, lane: str) -> wire.Lane:
@@ -65,13 +65,14 @@ async def resume_lane(context: Context, queue: str, lane: str) -> wire.Lane:
         gate.paused = False
         gate.reopen()
 
-    return await _change_gate(context, queue, lane, resume)
+    return await _change_gate(context, resume_lane, queue, lane, resume)
 
 
 async def lane_secret(context: Context, queue: str, lane: str) -> wire.LaneSecret:
     """Get the Standard Webhooks secret that the lane's receiver verifies with."""
     _check(lane)
     await context.scope.queue(context.db, queue)
+    await audit.record(context, context.db, lane_secret, f"lane/{queue}/{lane}")
     return wire.LaneSecret(secret=context.signer.lane_secret(queue, lane))
 
 
@@ -83,7 +84,7 @@ def _check(lane: str) -> None:
 
 
 async def _change_gate(
-    context: Context, name: str, lane: str, edit: Callable[[Queue, Gate], None]
+    context: Context, operation: Operation, name: str, lane: str, edit: Callable[[Queue, Gate], None]
 ) -> wire.Lane:
     async def change_gate(transaction: Transaction) -> Queue:
         full_name = context.scope.full_name(name)
@@ -93,15 +94,22 @@ async def _change_gate(
         key = queue.id, lane
         await transaction.lock([(LANE, key)])
         gate = (await lanes.gates_at(transaction.sql, [key]))[key]
+        before = _settings_of(gate)
         try:
             edit(queue, gate)
         except ValueError as error:
             raise Invalid(str(error)) from None
         await transaction.save_gates([gate])
+        subject = f"lane/{name}/{lane}"
+        await audit.record(context, transaction.sql, operation, subject, before, _settings_of(gate))
         return queue
 
     _check(lane)
     return (await _show(context, await context.transactions.run(change_gate), [lane]))[0]
+
+
+def _settings_of(gate: Gate) -> dict[str, object]:
+    return {name: getattr(gate, name) for name in ("paused", *LaneLimits.__struct_fields__)}
 
 
 async def _show(context: Context, queue: Queue, names: list[str]) -> list[wire.Lane]:

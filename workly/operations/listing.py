@@ -4,6 +4,7 @@ import itertools
 
 import msgspec
 
+from workly.domain.errors import Forbidden
 from workly.domain.labels import parse_label
 from workly.domain.tasks import FullTask
 from workly.operations.common import (
@@ -26,7 +27,9 @@ _NO_QUEUE = -1
 
 
 async def list_tasks(context: Context, query: wire.TasksQuery) -> wire.TaskPage:
-    """List tasks. All the filters given must hold."""
+    """List tasks. All the filters given must hold. An `app` key must give `idempotency_key`."""
+    if context.caller.role == "app" and not query.idempotency_key:
+        raise Forbidden("A key with the role 'app' may look for tasks only by idempotency_key.")
     pairs = set(map(parse_label, query.label))
     labels = dict(pairs)
     # No task has two values for one key.
@@ -45,6 +48,7 @@ async def list_tasks(context: Context, query: wire.TasksQuery) -> wire.TaskPage:
     )
     descending = query.order == "desc" if query.order else query.sort != "run_at"
     found, cursor = await _page(context, which, Order(query.sort, descending), query)
+    context.scope.require_queues(one.queue.name for one in found)
     shown = [wire.show_task(one.task, one.request, one.queue.name) for one in found]
     return wire.TaskPage(tasks=shown, next_cursor=cursor)
 

@@ -9,8 +9,8 @@ from workly.domain.gates import WHOLE_QUEUE, is_watched
 from workly.domain.queues import CALLBACKS, Queue, QueueSettings, check_name, default_settings
 from workly.engine.reactions.auto_pause import reopen
 from workly.engine.transaction import Transaction
-from workly.operations import figures
-from workly.operations.common import MaybeCreated
+from workly.operations import audit, figures
+from workly.operations.common import MaybeCreated, Operation
 from workly.operations.context import Context
 from workly.store import lanes, queues, tasks
 from workly.wire import queues as wire
@@ -36,7 +36,7 @@ async def get_queue(context: Context, queue: str) -> wire.Queue:
 async def put_queue(context: Context, queue: str, body: QueueSettings) -> MaybeCreated[wire.Queue]:
     """Create a queue, or replace its settings. A setting that is left out goes back to its default."""
     _check_settings(queue, body)
-    return await _create_or_configure(context, queue, lambda _: body)
+    return await _create_or_configure(context, put_queue, queue, lambda _: body)
 
 
 async def patch_queue(context: Context, queue: str, body: dict[str, Any]) -> wire.Queue:
@@ -44,7 +44,7 @@ async def patch_queue(context: Context, queue: str, body: dict[str, Any]) -> wir
 
     async def patch(transaction: Transaction) -> wire.Queue:
         found = await context.scope.lock_queue_for_change(transaction.sql, queue)
-        return await _configure(transaction, found, _patched(queue, body, found))
+        return await _configure(context, transaction, patch_queue, found, _patched(queue, body, found))
 
     return await context.transactions.run(patch)
 
@@ -52,7 +52,7 @@ async def patch_queue(context: Context, queue: str, body: dict[str, Any]) -> wir
 async def patch_or_create_queue(
     context: Context, queue: str, patch: dict[str, Any]
 ) -> MaybeCreated[wire.Queue]:
-    return await _create_or_configure(context, queue, partial(_patched, queue, patch))
+    return await _create_or_configure(context, patch_queue, queue, partial(_patched, queue, patch))
 
 
 async def pause_queue(context: Context, queue: str) -> wire.Queue:
@@ -60,7 +60,11 @@ async def pause_queue(context: Context, queue: str) -> wire.Queue:
 
     async def pause(transaction: Transaction) -> wire.Queue:
         found = await context.scope.lock_queue_for_change(transaction.sql, queue)
-        return await _show(transaction, await transaction.revise_queue(found, None, paused=True))
+        if not found.paused:
+            await queues.set_paused_by(transaction.sql, found, context.caller.key_name)
+        paused = await transaction.revise_queue(found, None, paused=True)
+        await _record(context, transaction, pause_queue, found, paused)
+        return await _show(transaction, paused)
 
     return await context.transactions.run(pause)
 
@@ -70,9 +74,11 @@ async def resume_queue(context: Context, queue: str) -> wire.Queue:
 
     async def resume(transaction: Transaction) -> wire.Queue:
         found = await context.scope.lock_queue_for_change(transaction.sql, queue)
+        await queues.set_paused_by(transaction.sql, found, None)
         resumed = await transaction.revise_queue(found, None, paused=False)
         if found.settings.auto_pause:
             await reopen(transaction, [(found.id, WHOLE_QUEUE)])
+        await _record(context, transaction, resume_queue, found, resumed)
         return await _show(transaction, resumed)
 
     return await context.transactions.run(resume)
@@ -82,9 +88,9 @@ async def delete_queue(context: Context, queue: str) -> None:
     """Delete a queue and all its tasks."""
 
     async def delete(transaction: Transaction) -> int:
-        return await mark_deleted(
-            transaction, await context.scope.lock_queue_for_change(transaction.sql, queue)
-        )
+        found = await context.scope.lock_queue_for_change(transaction.sql, queue)
+        await _record(context, transaction, delete_queue, found, None)
+        return await mark_deleted(transaction, found)
 
     await begin_purge(context, await context.transactions.run(delete))
 
@@ -99,6 +105,7 @@ async def delete_idle_queue(context: Context, queue: str) -> None:
             raise Conflict("This queue is Workly's own.")
         if await tasks.with_pending(transaction.sql, [found.id]):
             raise Conflict("This queue has unfinished tasks. Let them end, or cancel them first.")
+        await _record(context, transaction, delete_queue, found, None)
         return await mark_deleted(transaction, found)
 
     await begin_purge(context, await context.transactions.run(delete))
@@ -130,6 +137,14 @@ async def _show(transaction: Transaction, queue: Queue) -> wire.Queue:
     return wire.show_queue(queue, (await lanes.auto_pauses(transaction.sql, [queue.id])).get(queue.id))
 
 
+async def _record(
+    context: Context, transaction: Transaction, operation: Operation, old: Queue | None, new: Queue | None
+) -> None:
+    before, after = (wire.show_queue(queue, None) if queue else None for queue in (old, new))
+    (name,) = {queue.name for queue in (old, new) if queue}
+    await audit.record(context, transaction.sql, operation, f"queue/{name}", before, after)
+
+
 def _check_settings(name: str, settings: QueueSettings) -> None:
     if name == CALLBACKS and settings.auto_pause:
         raise Invalid(f"auto_pause: not allowed on {CALLBACKS}, which serves many endpoints")
@@ -144,7 +159,7 @@ def _patched(name: str, patch: dict[str, Any], old: Queue | None) -> QueueSettin
 
 
 async def _create_or_configure(
-    context: Context, name: str, settings_from: Callable[[Queue | None], QueueSettings]
+    context: Context, operation: Operation, name: str, settings_from: Callable[[Queue | None], QueueSettings]
 ) -> MaybeCreated[wire.Queue]:
     """`settings_from` is given the queue while it is locked, or None if there is none yet."""
     check_name("queue", name, allow_callbacks=True)
@@ -156,13 +171,17 @@ async def _create_or_configure(
             if made := await transaction.create_queue(
                 context.scope.workspace_id, "queue", name, settings_from(None)
             ):
+                await _record(context, transaction, operation, None, made)
                 return MaybeCreated(wire.show_queue(made, None), created=True)
-        return MaybeCreated(await _configure(transaction, found, settings_from(found)), created=False)
+        shown = await _configure(context, transaction, operation, found, settings_from(found))
+        return MaybeCreated(shown, created=False)
 
     return await context.transactions.run(save)
 
 
-async def _configure(transaction: Transaction, old: Queue, settings: QueueSettings) -> wire.Queue:
+async def _configure(
+    context: Context, transaction: Transaction, operation: Operation, old: Queue, settings: QueueSettings
+) -> wire.Queue:
     queue = await transaction.revise_queue(old, settings, paused=old.paused)
     changes_order = queue.lanes.ordered != old.lanes.ordered and not old.settings_error
     if changes_order and await tasks.with_pending(transaction.sql, [old.id]):
@@ -171,4 +190,5 @@ async def _configure(transaction: Transaction, old: Queue, settings: QueueSettin
     if old.auto_pause or old.settings_error:
         failing = await lanes.failing_gates(transaction.sql, old.id)
         await reopen(transaction, [key for key in failing if not is_watched(queue, key[1])])
+    await _record(context, transaction, operation, old, queue)
     return await _show(transaction, queue)

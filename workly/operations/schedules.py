@@ -12,11 +12,12 @@ from workly.domain.tasks import FullTask, Task
 from workly.engine.runtime.pacing import paced
 from workly.engine.schedule import fire_due, trigger_run
 from workly.engine.transaction import Transaction
-from workly.operations.common import MaybeCreated, time_bound
+from workly.operations import audit
+from workly.operations.common import MaybeCreated, Operation, time_bound
 from workly.operations.context import Context
 from workly.operations.queues import begin_purge, mark_deleted
 from workly.operations.tasks import show_runs
-from workly.store import schedules, tasks
+from workly.store import queues, schedules, tasks
 from workly.wire import schedules as wire
 from workly.wire.requests import shown_request
 from workly.wire.tasks import Run
@@ -54,7 +55,11 @@ async def change_schedule(
     check_name("schedule", name)
 
     async def save(
-        transaction: Transaction, queue: Queue, old: Schedule | None, body: wire.ScheduleSettings
+        transaction: Transaction,
+        queue: Queue,
+        old: Schedule | None,
+        before: wire.Schedule | None,
+        body: wire.ScheduleSettings,
     ) -> MaybeCreated[wire.Schedule]:
         try:
             request = body.to_request(context.policy.max_payload_bytes)
@@ -66,7 +71,9 @@ async def change_schedule(
         new.next_run_at = None if new.paused_at else new.timetable.next_after(transaction.now)
         await schedules.save(transaction.sql, new)
         last_runs = await tasks.by_id(transaction.sql, [new.last_run_id]) if new.last_run_id else []
-        return MaybeCreated(_show_one(queue, new, next(iter(last_runs), None), transaction.now), old is None)
+        shown = _show_one(queue, new, next(iter(last_runs), None), transaction.now)
+        await audit.record(context, transaction.sql, put_schedule, f"schedule/{name}", before, shown)
+        return MaybeCreated(shown, created=old is None)
 
     async def change(transaction: Transaction) -> MaybeCreated[wire.Schedule]:
         now = transaction.now
@@ -80,11 +87,12 @@ async def change_schedule(
             if made := await transaction.create_queue(
                 context.scope.workspace_id, "schedule", name, body.queue_settings()
             ):
-                return await save(transaction, made, None, body)
-        body = settings_from(_show_one(queue, old, None, now))
+                return await save(transaction, made, None, None, body)
+        before = _show_one(queue, old, None, now)
+        body = settings_from(before)
         await fire_due(transaction, [old])  # An edit must not swallow a slot whose time has come.
         queue = await transaction.revise_queue(queue, body.queue_settings(), paused=False)
-        return await save(transaction, queue, old, body)
+        return await save(transaction, queue, old, before, body)
 
     return await context.transactions.run(change)
 
@@ -95,7 +103,7 @@ async def pause_schedule(context: Context, schedule: str) -> wire.Schedule:
     def pause(found: Schedule, now: int) -> None:
         found.paused_at, found.next_run_at = found.paused_at or now, None
 
-    return await _edit(context, schedule, pause)
+    return await _edit(context, pause_schedule, schedule, pause)
 
 
 async def resume_schedule(context: Context, schedule: str) -> wire.Schedule:
@@ -104,14 +112,16 @@ async def resume_schedule(context: Context, schedule: str) -> wire.Schedule:
     def resume(found: Schedule, now: int) -> None:
         found.paused_at, found.next_run_at = None, found.next_run_at or found.timetable.next_after(now)
 
-    return await _edit(context, schedule, resume)
+    return await _edit(context, resume_schedule, schedule, resume)
 
 
 async def trigger_schedule(context: Context, schedule: str) -> MaybeCreated[Run]:
     """Start a run now, whether or not the schedule is paused or has a run under way."""
 
     async def trigger(transaction: Transaction) -> FullTask:
-        return await trigger_run(transaction, (await _lock(context, transaction, schedule))[1])
+        _, found = await _lock(context, transaction, schedule)
+        await audit.record(context, transaction.sql, trigger_schedule, f"schedule/{schedule}")
+        return await trigger_run(transaction, found)
 
     return MaybeCreated(
         (await show_runs(context, [await context.transactions.run(trigger)]))[0], created=True
@@ -122,7 +132,9 @@ async def delete_schedule(context: Context, schedule: str) -> None:
     """Delete a schedule and its runs."""
 
     async def delete(transaction: Transaction) -> int:
-        queue, _ = await _lock(context, transaction, schedule)
+        queue, found = await _lock(context, transaction, schedule)
+        before = _show_one(queue, found, None, transaction.now)
+        await audit.record(context, transaction.sql, delete_schedule, f"schedule/{schedule}", before, None)
         await schedules.remove(transaction.sql, queue.id)
         return await mark_deleted(transaction, queue)
 
@@ -153,13 +165,21 @@ async def _lock(context: Context, transaction: Transaction, name: str) -> tuple[
     raise Missing("schedule", name)
 
 
-async def _edit(context: Context, name: str, edit: Callable[[Schedule, int], None]) -> wire.Schedule:
+async def _edit(
+    context: Context, operation: Operation, name: str, edit: Callable[[Schedule, int], None]
+) -> wire.Schedule:
     async def apply_edit(transaction: Transaction) -> None:
         queue, schedule = await _lock(context, transaction, name)
         await fire_due(transaction, [schedule])
+        was_paused = schedule.paused_at is not None
         edit(schedule, transaction.now)
+        is_paused = schedule.paused_at is not None
+        if is_paused != was_paused:
+            await queues.set_paused_by(transaction.sql, queue, context.caller.key_name if is_paused else None)
         await schedules.save(transaction.sql, schedule)
         await transaction.revise_queue(queue, None, paused=False)
+        before, after = {"paused": was_paused}, {"paused": is_paused}
+        await audit.record(context, transaction.sql, operation, f"schedule/{name}", before, after)
 
     await context.transactions.run(apply_edit)
     return await get_schedule(context, name)
@@ -191,6 +211,7 @@ def _show_one(queue: Queue, schedule: Schedule, last_run: Task | None, now: int)
         missed=schedule.missed,
         paused=paused,
         paused_at=show_time_if(schedule.paused_at),
+        paused_by=queue.paused_by if paused else None,
         next_runs=upcoming,
         next_runs_if_resumed=upcoming if paused else None,
         next_run_at=show_time_if(schedule.next_run_at),

@@ -1,21 +1,23 @@
 """What one caller can reach. Every name and every id that comes from outside is resolved here.
 
 Whatever belongs to another workspace is simply not found. Tasks, attempts and lanes hang on a queue, so they
-are in scope when that is.
+are in scope when that is. What is in the workspace, but outside the key's queue patterns, is forbidden.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import orjson
+
 from workly.domain.access import Caller
-from workly.domain.errors import Missing
+from workly.domain.errors import Forbidden, Missing
 from workly.domain.groups import Group
-from workly.domain.queues import Kind, Queue, is_name
+from workly.domain.queues import CALLBACKS, Kind, Queue, is_name
 from workly.domain.tasks import Task
 from workly.domain.workspaces import full_name
 from workly.operations.common import cursor_id, make_cursor
-from workly.store import groups, queues, tasks
+from workly.store import group_queues, groups, queues, tasks
 from workly.store.filters import Filter
 from workly.store.sql import Sql
 from workly.wire.values import OptionalPaging
@@ -37,6 +39,7 @@ class Scope:
         return full_name(self.caller.workspace_id, name) if is_name(name) else ""
 
     async def queue_if_any(self, sql: Sql, name: str, kind: Kind = "queue") -> Queue | None:
+        self.caller.require_queue(name)
         return await queues.named(sql, kind, self.full_name(name))
 
     async def queue(self, sql: Sql, name: str, kind: Kind = "queue") -> Queue:
@@ -45,15 +48,18 @@ class Scope:
         raise Missing(kind, name)
 
     async def lock_queue_for_change(self, sql: Sql, name: str, kind: Kind = "queue") -> Queue:
+        self.caller.require_queue(name)
         if queue := await queues.lock_for_change(sql, kind, self.full_name(name)):
             return queue
         raise Missing(kind, name)
 
-    def queue_pages(
+    async def queue_pages(
         self, sql: Sql, kind: Kind, *, after: str = "", size: int = 250
     ) -> AsyncIterator[list[Queue]]:
         after = full_name(self.workspace_id, after)
-        return queues.pages(sql, kind, workspace_id=self.workspace_id, after=after, size=size)
+        async for page in queues.pages(sql, kind, workspace_id=self.workspace_id, after=after, size=size):
+            if usable := [queue for queue in page if self.caller.may_use(queue.name)]:
+                yield usable
 
     async def list_by_name(
         self, sql: Sql, kind: Kind, paging: OptionalPaging, show: Callable[[list[Queue]], Awaitable[list[T]]]
@@ -61,12 +67,13 @@ class Scope:
         """Return one page of queues or schedules and the next cursor, or with no limit all of them."""
         after, limit = cursor_id(paging.cursor, f"{kind}s"), paging.limit
         if limit is None:
-            return [
-                one async for page in self.queue_pages(sql, kind, after=after) for one in await show(page)
-            ], None
-        found = await queues.page(
-            sql, kind, full_name(self.workspace_id, after), limit + 1, self.workspace_id
-        )
+            pages = self.queue_pages(sql, kind, after=after)
+            return [one async for page in pages for one in await show(page)], None
+        found: list[Queue] = []
+        async for page in self.queue_pages(sql, kind, after=after, size=limit + 1):
+            found += page
+            if len(found) > limit:
+                break
         cursor = make_cursor(f"{kind}s", 0, found[limit - 1].name) if len(found) > limit else None
         return await show(found[:limit]), cursor
 
@@ -74,14 +81,30 @@ class Scope:
         for task in await tasks.by_id(sql, [id]):
             queue = (await queues.by_id(sql, [task.queue_id])).get(task.queue_id)
             if queue and queue.kind == kind and queue.workspace.id == self.workspace_id:
+                self.require_queues([queue.name])
                 return task, queue
         raise Missing(NOUNS[kind], id)
 
     async def group(self, sql: Sql, id: str) -> Group:
         for group in await groups.by_id(sql, [id]):
             if group.workspace_id == self.workspace_id:
+                await self.require_group(sql, group)
                 return group
         raise Missing("group", id)
+
+    def require_queues(self, names: Iterable[str]) -> None:
+        """For the queues of something that was asked for by its id or its key. The error names none."""
+        if not all(map(self.caller.may_use, names)):
+            raise Forbidden("This key is limited to certain queues, and this touches another.")
+
+    async def require_group(self, sql: Sql, group: Group) -> None:
+        """A group touches the queues of its tasks and of its callback. Only an `app` key can read one."""
+        if self.caller.role == "app" and self.caller.queues is not None:
+            found = await queues.by_id(sql, await group_queues.ids_of(sql, group.id))
+            self.require_queues(queue.name for queue in found.values())
+            self.require_queues(
+                {orjson.loads(group.on_complete or "{}").get("queue", CALLBACKS)} - {CALLBACKS}
+            )
 
     def filter(self, **conditions: Any) -> Filter:
         """A `queue_id` among the conditions must be that of a queue which this scope has found."""

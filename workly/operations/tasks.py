@@ -1,7 +1,7 @@
 """One task or run at a time: reading it, cancelling it, retrying it and erasing it."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import orjson
@@ -16,6 +16,8 @@ from workly.domain.tasks import FullTask, StoredAttempt, Task
 from workly.domain.transitions import Transition
 from workly.engine import erasure
 from workly.engine.transaction import Transaction
+from workly.operations import audit
+from workly.operations.common import Operation
 from workly.operations.context import Context
 from workly.operations.scope import NOUNS
 from workly.store import attempts, erasures, tasks
@@ -46,42 +48,32 @@ async def run_attempts(context: Context, id: str) -> wire.Attempts:
 
 async def task_delivery(context: Context, id: str) -> Delivery:
     """Show a task's request as it would be sent now, signed, without sending it."""
-    return _delivery(context, await _load(context, "queue", id))
+    return await _read_delivery(context, task_delivery, "queue", id)
 
 
 async def run_delivery(context: Context, id: str) -> Delivery:
     """Show a run's request as it would be sent now, signed, without sending it."""
-    return _delivery(context, await _load(context, "schedule", id))
+    return await _read_delivery(context, run_delivery, "schedule", id)
 
 
 async def cancel_task(context: Context, id: str) -> wire.Task:
     """Cancel a task. An attempt in flight is not aborted, but is the last."""
-    return _show_task(
-        await context.transactions.run(lambda transaction: _cancel(context, transaction, "queue", id))
-    )
+    return _show_task(await _change(context, cancel_task, "queue", id, _cancel))
 
 
 async def cancel_run(context: Context, id: str) -> wire.Run:
     """Cancel a run. An attempt in flight is not aborted, but is the last."""
-    return await _show_run(
-        context,
-        await context.transactions.run(lambda transaction: _cancel(context, transaction, "schedule", id)),
-    )
+    return await _show_run(context, await _change(context, cancel_run, "schedule", id, _cancel))
 
 
 async def retry_task(context: Context, id: str) -> wire.Task:
     """Make a waiting task due now, or replay one that has ended with a new budget of attempts."""
-    return _show_task(
-        await context.transactions.run(lambda transaction: _retry(context, transaction, "queue", id))
-    )
+    return _show_task(await _change(context, retry_task, "queue", id, _retry))
 
 
 async def retry_run(context: Context, id: str) -> wire.Run:
     """Make a waiting run due now, or replay one that has ended with a new budget of attempts."""
-    return await _show_run(
-        context,
-        await context.transactions.run(lambda transaction: _retry(context, transaction, "schedule", id)),
-    )
+    return await _show_run(context, await _change(context, retry_run, "schedule", id, _retry))
 
 
 async def erase_task(context: Context, id: str) -> None:
@@ -97,12 +89,31 @@ async def erase_task(context: Context, id: str) -> None:
         if task.is_live:
             raise Conflict("Only a task that has ended, with no attempt in flight, can be erased.")
         await erasure.erase(transaction, [task], unrecorded)
+        await audit.record(context, transaction.sql, erase_task, f"task/{id}")
 
     await context.transactions.run(erase)
 
 
-async def _cancel(context: Context, transaction: Transaction, kind: Kind, id: str) -> FullTask:
-    found = await _lock(context, transaction, kind, id)
+async def _change(
+    context: Context,
+    operation: Operation,
+    kind: Kind,
+    id: str,
+    act: Callable[[Transaction, FullTask], Awaitable[FullTask]],
+) -> FullTask:
+    async def change(transaction: Transaction) -> FullTask:
+        found = await _lock(context, transaction, kind, id)
+        before = {"state": found.task.shown_state}
+        changed = await act(transaction, found)
+        after = {"state": changed.task.shown_state}
+        await audit.record(context, transaction.sql, operation, f"{NOUNS[kind]}/{id}", before, after)
+        return changed
+
+    return await context.transactions.run(change)
+
+
+async def _cancel(transaction: Transaction, found: FullTask) -> FullTask:
+    kind = found.queue.kind
     if found.task.state == "pending":
         return await _apply(transaction, found, transitions.end(found.task, "cancelled", transaction.now))
     if found.task.state != "cancelled":
@@ -110,8 +121,8 @@ async def _cancel(context: Context, transaction: Transaction, kind: Kind, id: st
     return found
 
 
-async def _retry(context: Context, transaction: Transaction, kind: Kind, id: str) -> FullTask:
-    found, now = await _lock(context, transaction, kind, id), transaction.now
+async def _retry(transaction: Transaction, found: FullTask) -> FullTask:
+    id, kind, now = found.task.id, found.queue.kind, transaction.now
     if found.task.token:
         raise Conflict(f"An attempt of this {NOUNS[kind]} is in flight. Retry once it has ended.")
     if found.task.state == "cancelled" and (await erasures.actions(transaction.sql, [id])).get(id) == "erase":
@@ -182,6 +193,13 @@ def show_attempt(attempt: StoredAttempt) -> wire.Attempt:
         response_body=attempt.response_body or None,
         retried_at=show_time_if(attempt.retried_at),
     )
+
+
+async def _read_delivery(context: Context, operation: Operation, kind: Kind, id: str) -> Delivery:
+    """It has the request's credentials and a signature that a receiver accepts, so it counts as a secret."""
+    shown = _delivery(context, await _load(context, kind, id))
+    await audit.record(context, context.db, operation, f"{NOUNS[kind]}/{id}")
+    return shown
 
 
 def _delivery(context: Context, found: FullTask) -> Delivery:

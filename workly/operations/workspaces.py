@@ -8,8 +8,8 @@ from workly.domain.errors import Conflict, Missing
 from workly.domain.queues import check_name, is_name
 from workly.domain.workspaces import DEFAULT_ID, Workspace
 from workly.engine.transaction import Transaction
-from workly.operations import figures
-from workly.operations.common import MaybeCreated, cursor_id, make_cursor
+from workly.operations import audit, figures
+from workly.operations.common import MaybeCreated, Operation, cursor_id, make_cursor
 from workly.operations.context import Context
 from workly.store import workspaces
 from workly.store.sql import Sql
@@ -45,9 +45,11 @@ async def put_workspace(
             if (id := await workspaces.reserve(sql, workspace)) is not None:
                 made = Workspace(id, workspace, transaction.now, body)
                 await save_workspace(transaction, made)
+                await _record(context, sql, put_workspace, workspace, None, made)
                 return made, True
         changed = replace(old, settings=body)
         await save_workspace(transaction, changed)
+        await _record(context, sql, put_workspace, workspace, old, changed)
         return changed, False
 
     saved, created = await context.transactions.run(save)
@@ -65,6 +67,7 @@ async def delete_workspace(context: Context, workspace: str) -> None:
         queue_ids = await workspaces.mark_deleted(transaction.sql, found.id, transaction.now)
         for queue_id in queue_ids:
             transaction.sync(queue_id)
+        await _record(context, transaction.sql, delete_workspace, workspace, found, None)
         return queue_ids
 
     for queue_id in await context.transactions.run(delete):
@@ -76,6 +79,13 @@ async def delete_workspace(context: Context, workspace: str) -> None:
 async def save_workspace(transaction: Transaction, locked: Workspace) -> None:
     for queue_id in await workspaces.save(transaction.sql, locked):
         transaction.sync(queue_id)
+
+
+async def _record(
+    context: Context, sql: Sql, operation: Operation, name: str, old: Workspace | None, new: Workspace | None
+) -> None:
+    before, after = (one.settings if one else None for one in (old, new))
+    await audit.record(context, sql, operation, f"workspace/{name}", before, after, workspace_id=DEFAULT_ID)
 
 
 async def _find(sql: Sql, name: str, *, lock: bool = False) -> Workspace:

@@ -17,6 +17,7 @@ from workly.delivery.notices import Mailer
 from workly.delivery.signing import Signer
 from workly.domain.access import ROOT
 from workly.domain.errors import StartupError, Unavailable
+from workly.engine.maintenance.audit import AuditRetention
 from workly.engine.maintenance.periods import RetentionPeriods
 from workly.engine.runtime.link import BrokerLinks
 from workly.engine.runtime.loop import Loop, Watchdog
@@ -24,6 +25,7 @@ from workly.engine.wiring import Engine, EngineSettings, loop_of
 from workly.metrics import Registry
 from workly.operations.context import Context, Policy
 from workly.operations.key_ring import KeyRing
+from workly.operations.key_use import KeyUse
 from workly.operations.large_counts import LargeCounts
 from workly.operations.monitoring import SeriesLimit
 from workly.operations.scope import Scope
@@ -78,6 +80,7 @@ class Process:
             signer=signer,
             alert_sender=sender,
             key_ring=KeyRing(db),
+            key_use=(key_use := KeyUse(db, engine.clock)),
             large_counts=LargeCounts(),
             has_unusable_store=lambda: any(watch.is_fatal for watch in needed),
         )
@@ -85,6 +88,7 @@ class Process:
         self.loops = [
             *engine.loops,
             loop_of(self.publish_metrics),
+            loop_of(key_use.write_key_use, key_use.has_unwritten),
             *(Loop(f"watch_{watch.store}", watch.watch, is_long=True) for watch in watches),
             loop_of(SeriesLimit(db, engine.meter, settings.metrics_max_queues).limit_series),
         ]
@@ -93,6 +97,9 @@ class Process:
             self.loops += [
                 loop_of(step, is_long=True) for step in (alerter.check_for_failures, alerter.send_alerts)
             ]
+        if max_in_flight is not None and settings.audit_retention:
+            trim = AuditRetention(db, engine.clock, _ms(settings.audit_retention)).trim_audit_log
+            self.loops.append(Loop(trim.__name__, engine.leadership.only_when_leading(trim)))
         self.loops.append(loop_of(Watchdog(self.loops, engine.problems).watch))
         self._running: list[asyncio.Task[None]] = []
 

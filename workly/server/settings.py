@@ -117,6 +117,7 @@ class Settings(BaseModel):
     retention: Duration = timedelta(hours=168)
     failed_retention: Duration = Field(default_factory=_like("retention"))
     run_retention: Duration = Field(default_factory=_like("retention"))
+    audit_retention: Duration = timedelta(days=90)
 
     smtp_url: Text | None = Field(None, repr=False)
     smtp_from: Text | None = None

@@ -10,10 +10,12 @@ class ApiKey(NamedTuple):
     id: str
     name: str
     role: Role
-    queues: str | None  # Names, with a space between each two.
+    queues: str | None  # Patterns, with a space between each two.
     created_at: int
     key_hash: str
     workspace_id: int
+    hint: str | None = None
+    last_used_at: int | None = None
 
 
 async def of_workspace(sql: Sql, workspace_id: int) -> list[ApiKey]:
@@ -33,6 +35,12 @@ async def add(sql: Sql, key: ApiKey) -> None:
     await sql.fetch(query, **key._asdict())
 
 
-async def remove(sql: Sql, workspace_id: int, key_id: str) -> bool:
-    query = "DELETE FROM api_keys WHERE id = :id AND workspace_id = :workspace_id RETURNING id"
-    return bool(await sql.fetch(query, id=key_id, workspace_id=workspace_id))
+async def remove(sql: Sql, workspace_id: int, key_id: str) -> ApiKey | None:
+    query = f"""DELETE FROM api_keys WHERE id = :id AND workspace_id = :workspace_id
+                RETURNING {columns(ApiKey._fields)}"""
+    return next((ApiKey(*row) for row in await sql.fetch(query, id=key_id, workspace_id=workspace_id)), None)
+
+
+async def note_use(sql: Sql, key_id: str, at: int) -> None:
+    query = "UPDATE api_keys SET last_used_at = :at WHERE id = :id AND COALESCE(last_used_at, 0) < :at"
+    await sql.fetch(query, id=key_id, at=at)

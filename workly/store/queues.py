@@ -11,7 +11,7 @@ from workly.store import queue_settings
 from workly.store.planner import as_filter
 from workly.store.sql import Row, Sql, Statement
 
-_COLUMNS = "id, kind, name, version, settings, paused, created_at, updated_at, workspace"
+_COLUMNS = "id, kind, name, version, settings, paused, created_at, updated_at, workspace, paused_by"
 _SELECT = f"SELECT {_COLUMNS} FROM queues WHERE deleted_at IS NULL"
 # A shared lock keeps a queue at its version, and in existence, until the commit. The row lock does that, but
 # a stream of sharers would starve someone who wants to change the queue. The advisory lock is granted in
@@ -45,6 +45,7 @@ def _queue(
     created_at: int,
     updated_at: int,
     workspace: str | None,
+    paused_by: str | None,
 ) -> Queue:
     settings, error = queue_settings.read(stored)
     return Queue(
@@ -55,6 +56,7 @@ def _queue(
         version=version,
         settings=settings,
         paused=bool(paused),
+        paused_by=paused_by,
         created_at=created_at,
         updated_at=updated_at,
         stored_settings=stored,
@@ -179,6 +181,11 @@ async def revise(sql: Sql, locked: Queue, settings: QueueSettings | None, paused
         now=now,
     )
     return _queue(*row)
+
+
+async def set_paused_by(sql: Sql, locked: Queue, key_name: str | None) -> None:
+    """The transaction must then `revise` the queue, so that its version changes too."""
+    await sql.fetch("UPDATE queues SET paused_by = :name WHERE id = :id", id=locked.id, name=key_name)
 
 
 async def discard_new(sql: Sql, ids: Collection[int]) -> None:

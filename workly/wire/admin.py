@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from workly.domain.access import Role
-from workly.domain.queues import NAME_PATTERN, Shape, is_name
+from workly.domain.access import Role, is_queue_pattern
+from workly.domain.queues import NAME_PATTERN, Shape
 from workly.domain.text import check_text
 from workly.wire.requests import check_url
 from workly.wire.values import Reply, Time
@@ -51,31 +51,40 @@ class Channels(Reply, kw_only=True):
     email_enabled: bool
 
 
+_Patterns = Annotated[
+    list[str],
+    Meta(min_length=1, max_length=1000, description="For `app` and `enqueue`. A name may end in `*`."),
+]
+
+
 class NewApiKey(Shape, kw_only=True):
     name: Annotated[str, Meta(min_length=1)]
     role: Role
-    queues: (
-        Annotated[list[str], Meta(min_length=1, max_length=1000, description="For the role `enqueue`.")]
-        | None
-    ) = None
+    queues: _Patterns | None = None
 
     def __post_init__(self) -> None:
         check_text("name", self.name)
-        if self.queues and self.role != "enqueue":
-            raise ValueError("queues: only a key with the role `enqueue` can be limited to queues")
-        if not all(map(is_name, self.queues or ())):
-            raise ValueError(f"queues: each name must match {NAME_PATTERN}")
+        if self.queues and self.role not in ("app", "enqueue"):
+            raise ValueError("queues: only a key with the role `app` or `enqueue` can be limited to queues")
+        if not all(map(is_queue_pattern, self.queues or ())):
+            raise ValueError(f"queues: each must match {NAME_PATTERN}, and may end in *")
 
 
-class Identity(Reply, kw_only=True):
+class _Key(Reply, kw_only=True):
+    name: str
     role: Role
     queues: list[str] | None = None
 
 
-class ApiKey(Identity, kw_only=True):
+class Identity(_Key, kw_only=True):
+    workspace: str
+
+
+class ApiKey(_Key, kw_only=True):
     id: str
-    name: str
     created_at: Time
+    hint: Annotated[str, Meta(description="The key's last four characters.")] | None = None
+    last_used_at: Annotated[Time, Meta(description="To the minute.")] | None = None
     key: Annotated[str, Meta(description="Shown once, when the key is made.")] | None = None
 
 

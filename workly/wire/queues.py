@@ -15,6 +15,7 @@ from workly.wire.values import Query, Reply, Time, TimeOrDate
 __all__ = ["LaneLimits", "QueueSettings"]
 
 Range = Literal["1h", "24h", "7d"]
+PausedBy = Annotated[str, Meta(description="The name of the key that paused it.")]
 
 
 class Stats(Reply, kw_only=True):
@@ -37,6 +38,7 @@ class Queue(QueueSettings, kw_only=True, forbid_unknown_fields=False):
     paused: bool
     created_at: Time
     updated_at: Time
+    paused_by: PausedBy | UnsetType = UNSET
     stats: Stats | UnsetType = UNSET
     auto_paused: AutoPaused | UnsetType = UNSET
     settings_error: (
@@ -60,6 +62,7 @@ def show_queue(queue: queues.Queue, gate: Gate | None, stats: Stats | None = Non
     return Queue(
         name=queue.name,
         paused=queue.paused,
+        paused_by=(queue.paused and queue.paused_by) or UNSET,
         created_at=show_time(queue.created_at),
         updated_at=show_time(queue.updated_at),
         stats=stats or UNSET,

@@ -11,23 +11,26 @@ from workly.wire.requests import NO_PAYLOAD, Callback, ShownRequest
 from workly.wire.tasks import Attempt, Task
 
 HIDDEN = "[hidden]"
+_CONTAINERS = msgspec.Struct, list
 # The user name goes too: many services take their key as the name, with no password or a dummy one.
 _USERINFO = re.compile(r"^([^/?#]*//)[^/?#]*@")
 _QUERY = re.compile(r"([?#]).*", re.DOTALL)
 
 
 def hide_secrets(reply: object) -> None:
-    """For the role `read`: hide header values, the credentials and queries of URLs, and webhook targets."""
+    """Hide header values, the credentials and queries of URLs, and webhook targets."""
     for part in parts_of(reply):
         hide_secrets_in(part)
 
 
 def parts_of(reply: object) -> Iterator[object]:
     """Yield a reply, and every shape inside it."""
-    if isinstance(reply, msgspec.Struct | list):
+    if isinstance(reply, _CONTAINERS):
         yield reply
         for part in reply if isinstance(reply, list) else msgspec.structs.astuple(reply):
-            yield from parts_of(part)
+            # Every enqueue by an `app` key comes through here, so a plain field must not cost a generator.
+            if isinstance(part, _CONTAINERS):
+                yield from parts_of(part)
 
 
 def hide_secrets_in(reply: object) -> None:

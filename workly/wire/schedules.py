@@ -11,6 +11,7 @@ from workly.domain.errors import Invalid
 from workly.domain.queues import MAX_CONCURRENCY, QueueSettings, RetryPolicy
 from workly.domain.schedules import Missed, Overlap
 from workly.domain.tasks import RunState, Task, Trigger
+from workly.wire.queues import PausedBy
 from workly.wire.requests import RequestFields, ShownRequest
 from workly.wire.values import Query, Reply, Time, TimeOrDate
 
@@ -93,6 +94,7 @@ class Schedule(_ShownRequestAndPolicy, kw_only=True):
     updated_at: Time
     next_run_at: Time | None = None
     paused_at: Time | None = None
+    paused_by: PausedBy | None = None
     next_runs_if_resumed: list[Time] | None = None
     last_run: LastRun | None = None
 

@@ -7,5 +7,6 @@ erasures   erases and scrubs the tasks that had not ended when that was asked fo
 retention  erases finished tasks and groups that are old
 parts      seals and empties the parts of the history, for retention. `periods` says when tasks are old
 format_1   moves the finished tasks of the first release into those parts
+audit      drops the audit log's old entries
 cleanup    folds counts into the rollups, and drops starts, gates and charts that are out of date
 """

@@ -1,0 +1,46 @@
+"""The audit log. Ids rise with time, so their order is the order of the entries."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from workly.domain import ids
+from workly.store.sql import Sql, columns
+
+
+class Entry(NamedTuple):
+    id: str
+    workspace_id: int
+    written_at: int
+    action: str
+    subject: str
+    key_id: str | None
+    key_name: str
+    changes: str | None  # A JSON object.
+
+
+async def add(sql: Sql, entry: Entry) -> None:
+    query = f"INSERT INTO audit_log ({columns(Entry._fields)}) VALUES (:{', :'.join(Entry._fields)})"
+    await sql.fetch(query, **entry._asdict())
+
+
+async def page(
+    sql: Sql, workspace_id: int, wanted: Mapping[str, str], before_id: str, limit: int
+) -> list[Entry]:
+    """Newest first. `wanted` has values by column, in which an empty one is no condition."""
+    conditions = "".join(f" AND {column} = :{column}" for column, value in wanted.items() if value)
+    rows = await sql.fetch(
+        f"""SELECT {columns(Entry._fields)} FROM audit_log
+            WHERE workspace_id = :workspace_id AND id < :before {conditions} ORDER BY id DESC LIMIT :limit""",
+        workspace_id=workspace_id,
+        before=before_id or ids.AUDIT_ENTRY + "~",
+        limit=limit,
+        **wanted,
+    )
+    return [Entry(*row) for row in rows]
+
+
+async def remove_older(sql: Sql, before_ms: int, limit: int) -> int:
+    query = """DELETE FROM audit_log WHERE id IN (
+                   SELECT id FROM audit_log WHERE id < :bound ORDER BY id LIMIT :limit
+               ) RETURNING id"""
+    return len(await sql.fetch(query, bound=ids.first_id_at(ids.AUDIT_ENTRY, before_ms), limit=limit))
