@@ -39,7 +39,12 @@ def test_an_admin_signs_in_and_manages_keys_and_channels(guarded, endpoint, open
     tab.click("Create")
     made = tab.copy("Copy the key")
     tab.confirm("Done")
-    assert Api(guarded.url, made).get("/v1/whoami").json() == {"role": "enqueue", "queues": ["emails", "sms"]}
+    assert Api(guarded.url, made).get("/v1/whoami").json() == {
+        "name": HOSTILE,
+        "role": "enqueue",
+        "queues": ["emails", "sms"],
+        "workspace": "default",
+    }
     tab.page.reload()
     expect(tab.rows("Keys")).to_contain_text([HOSTILE])
     assert made not in tab.page.content()
@@ -125,3 +130,24 @@ def test_a_read_key_sees_no_actions_and_no_secrets(guarded, endpoint, open_tab):
     guarded.pause(queue)
     expect(tab.main).to_contain_text("no longer accepts your key")
     assert queue not in tab.page.content()
+
+
+@pytest.mark.slow
+def test_an_operator_pauses_a_queue_and_is_offered_no_settings(guarded, open_tab):
+    queue = guarded.create_queue()
+    operator, app = (
+        guarded.post("/v1/api-keys", {"name": "kim", "role": role}).expect(201)["key"]
+        for role in ("operator", "app")
+    )
+    tab = open_tab(guarded.url)
+    tab.allow(401)
+    tab.visit(f"/queues/{queue}").sign_in(app)
+    expect(tab.main).to_contain_text("for an application")
+    tab.sign_in(operator)
+
+    tab.click("Pause")
+
+    expect(tab.main.get_by_role("button", name="Resume").first).to_be_visible()
+    assert guarded.queue(queue)["paused_by"] == "kim"
+    expect(tab.main.get_by_role("link", name="Settings")).to_have_count(0)
+    expect(tab.main.get_by_role("button", name="Enqueue")).to_have_count(0)

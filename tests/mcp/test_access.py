@@ -28,7 +28,13 @@ def test_serve_is_read_only_by_default_even_for_an_admin(start_server, tmp_path)
     refused = agent.rpc("tools/call", {"name": "pause_queue", "arguments": {"queue": queue}})
 
     assert all(tool["annotations"]["readOnlyHint"] for tool in tools.values())
-    assert tools.keys() - Agent(reader).tools().keys() == {"get_task_delivery", "get_run_delivery"}
+    assert tools.keys() - Agent(reader).tools().keys() == {
+        "get_task_delivery",
+        "get_run_delivery",
+        "list_audit_entries",
+        "list_workspaces",
+        "get_workspace",
+    }
     assert refused["error"]["code"] == -32602
     assert api.queue(queue)["paused"] is False
     assert api.post("/mcp", PING, {"Origin": "https://other.test"}).verdict == (403, "forbidden")

@@ -38,6 +38,7 @@ def test_schemas_carry_the_shapes_rules(name, value, is_valid):
 def test_an_operation_names_its_roles():
     assert document("")["paths"]["/v1/groups"]["post"]["security"] == [
         {"apiKey": ["admin"]},
+        {"apiKey": ["app"]},
         {"apiKey": ["enqueue"]},
     ]
 

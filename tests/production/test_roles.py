@@ -1,6 +1,7 @@
 """What each role sees and may do within the routes that it has. test_routes.py checks which those are."""
 
 import json
+import re
 
 import pytest
 
@@ -38,10 +39,10 @@ class TestKeys:
         callers = [api, with_role("admin"), with_role("read"), with_role("enqueue", queues=["a"])]
 
         assert [caller.get("/v1/whoami").expect(200) for caller in callers] == [
-            {"role": "admin"},
-            {"role": "admin"},
-            {"role": "read"},
-            {"role": "enqueue", "queues": ["a"]},
+            {"workspace": "default", "name": "root", "role": "admin"},
+            {"workspace": "default", "name": "admin", "role": "admin"},
+            {"workspace": "default", "name": "read", "role": "read"},
+            {"workspace": "default", "name": "enqueue", "role": "enqueue", "queues": ["a"]},
         ]
 
     def test_a_key_is_shown_once_and_is_not_stored(self, server, api, with_role, postgres):
@@ -51,7 +52,8 @@ class TestKeys:
         stored = postgres.sql("TABLE api_keys", server.storage["WORKLY_DATABASE_URL"])
 
         [entry] = [entry for entry in listed if entry["id"] == reader.key_id]
-        assert entry.keys() == {"id", "name", "role", "created_at"}
+        assert entry.keys() == {"id", "name", "role", "created_at", "hint"}
+        assert entry["hint"] == reader.key[-4:]
         assert reader.key_id in stored
         assert not any(
             spelling in stored + server.log() for spelling in (reader.key, reader.key.encode().hex())
@@ -172,11 +174,13 @@ class TestRead:
                 tool["name"],
                 next((kind for kind in ("run", "group") if kind in tool["name"]), "task"),
             )
-            known = things | {"id": things[subject], "lane": "acme", "url": "unused"}
+            known = things | {"id": things[subject], "lane": "acme", "url": "unused", "workspace": "default"}
             arguments = {field: known[field] for field in tool["inputSchema"].get("required", [])}
             reply = reader.rpc("tools/call", {"name": name, "arguments": arguments})
 
-            allowed = bool(tool["annotations"].get("readOnlyHint")) and not name.endswith("_delivery")
+            allowed = bool(tool["annotations"].get("readOnlyHint")) and not re.search(
+                "_delivery|audit|workspace", name
+            )
             assert (name in offered) == allowed, name
             assert ("error" not in reply and not reply["result"].get("isError")) == allowed, (name, reply)
             assert MARK not in json.dumps(reply), name

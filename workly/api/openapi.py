@@ -2,7 +2,7 @@
 
 import functools
 import re
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -10,6 +10,7 @@ from workly._version import __version__
 from workly.api.events import EventStream
 from workly.api.route import Route
 from workly.api.routes import ROUTES
+from workly.domain.access import Role, has_any
 from workly.domain.queues import NAME_PATTERN, QueueSettings
 from workly.domain.text import MAX_KEY_BYTES
 from workly.operations import access, alerts, schedules
@@ -38,6 +39,12 @@ _TRACEPARENT = {
     "in": "header",
     "description": "Sent with every attempt.",
     "schema": {"type": "string"},
+}
+_WORKSPACE = {
+    "name": "Workly-Workspace",
+    "in": "header",
+    "description": "The workspace that the server's own key acts in. Any other key may name only its own.",
+    "schema": _NAME,
 }
 # Any other operation that may create something may also find that it exists.
 _ALWAYS_CREATE = (schedules.trigger_schedule, alerts.create_channel, access.create_api_key)
@@ -71,7 +78,7 @@ def document(base_path: str) -> Json:
 
 def _operation(route: Route) -> Json:
     text = " ".join(str(route.operation.__doc__).split())
-    roles = ("root",) if route.root_only else ("admin", *route.roles)
+    roles = ["root"] if route.root_only else [role for role in get_args(Role) if has_any(role, route.roles)]
     operation: Json = {
         "operationId": route.operation.__name__,
         "tags": [_subject(route.path)],
@@ -107,7 +114,9 @@ def _parameters(route: Route) -> list[Json]:
             {"name": name, "in": "query", "required": name in query["required"], "schema": schema}
             for name, schema in query["properties"].items()
         ]
-    return parameters + [_TRACEPARENT] * ("traceparent" in route.parameters)
+    if "traceparent" in route.parameters:
+        parameters.append(_TRACEPARENT)
+    return parameters if route.root_only else [*parameters, _WORKSPACE]
 
 
 def _successes(route: Route) -> Json:

@@ -6,7 +6,7 @@ An operation's parameters are filled by name: `query`, `body`, `traceparent`, or
 import inspect
 from typing import Any, get_args, get_origin, get_type_hints
 
-from workly.domain.access import Role
+from workly.domain.access import Caller, Role, has_any
 from workly.operations.common import MaybeCreated, Operation
 
 
@@ -34,6 +34,9 @@ class Route:
         # `MaybeCreated` is answered with 201 if something was created, and None with 204.
         self.may_create = get_origin(hints["return"]) is MaybeCreated
         self.reply: Any = get_args(hints["return"])[0] if self.may_create else hints["return"]
+
+    def allows(self, caller: Caller) -> bool:
+        return caller.is_root if self.root_only else has_any(caller.role, self.roles)
 
     def __repr__(self) -> str:
         return f"{self.method} {self.path}"

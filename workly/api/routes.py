@@ -101,3 +101,4 @@ ROUTES = [
     Route("GET", "/v1/whoami", access.whoami, "read", "enqueue"),
     Route("GET", "/v1/events", watch, "read"),
 ]
+ROUTE_OF = {route.operation: route for route in ROUTES}

@@ -96,9 +96,8 @@ class Site:
     async def _call(self, request: web.BaseRequest, path: str, query: str) -> web.StreamResponse:
         caller = await self.identify(request)
         route, from_path = router.find(request.method, path)
-        caller.require_role(*route.roles)
-        if route.root_only:
-            caller.require_root()
+        if not route.allows(caller):
+            raise caller.refusal(needs_root=route.root_only)
 
         arguments: dict[str, Any] = dict(from_path)
         ignored: list[str] = []

@@ -35,9 +35,10 @@ class Caller:
     def is_root(self) -> bool:
         return self.key_id is None
 
-    def require_root(self) -> None:
-        if not self.is_root:
-            raise Forbidden("Only the server's own WORKLY_API_KEY may do this.")
+    def refusal(self, *, needs_root: bool = False) -> Forbidden:
+        if needs_root:
+            return Forbidden("Only the server's own WORKLY_API_KEY may do this.")
+        return Forbidden(f"A key with the role {self.role!r} may not do this.")
 
     @property
     def is_redacted(self) -> bool:
@@ -46,7 +47,7 @@ class Caller:
 
     def require_role(self, *roles: Role) -> None:
         if not has_any(self.role, roles):
-            raise Forbidden(f"A key with the role {self.role!r} may not do this.")
+            raise self.refusal()
 
     def may_use(self, name: str) -> bool:
         """The name is that of a queue or a schedule."""

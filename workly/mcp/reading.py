@@ -9,10 +9,12 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta
 
+from workly.api.routes import ROUTE_OF
 from workly.domain.errors import Missing
 from workly.mcp.curl import curl_command
 from workly.mcp.tool import Call
 from workly.operations import figures, groups, listing, queues, schedules, tasks
+from workly.operations.common import Operation
 from workly.operations.context import Context
 from workly.wire.groups import Group
 from workly.wire.queues import FailureGroup, FailuresQuery, Queue, QueueActivity, SinceQuery
@@ -36,13 +38,13 @@ class QueueReport(Reply, kw_only=True):
 
 class GroupReport(Reply, kw_only=True):
     group: Group
-    failed_tasks: list[Task]
+    failed_tasks: list[Task] | None = None
     callback_task: Task | None = None
 
 
 class ScheduleReport(Reply, kw_only=True):
     schedule: Schedule
-    recent_runs: list[Run]
+    recent_runs: list[Run] | None = None
 
 
 class WorkReport(Reply, kw_only=True):
@@ -72,8 +74,10 @@ async def get_queue(context: Context, queue: str, query: SinceQuery) -> QueueRep
 
 async def get_task(context: Context, id: str) -> WorkReport:
     """Get a task with its request, and its last 20 attempts with what the endpoint answered, oldest first."""
-    task, history = await tasks.get_task(context, id), await tasks.task_attempts(context, id)
-    return WorkReport(task=task, attempts=history.attempts[-_LAST_ATTEMPTS:])
+    report = WorkReport(task=await tasks.get_task(context, id))
+    if _may_add(context, tasks.task_attempts):
+        report.attempts = (await tasks.task_attempts(context, id)).attempts[-_LAST_ATTEMPTS:]
+    return report
 
 
 async def get_run(context: Context, id: str) -> WorkReport:
@@ -112,6 +116,8 @@ async def get_group(context: Context, id: str) -> GroupReport:
     """Get a group of tasks with its counts, its ten newest failed tasks, and the task that delivers its
     callback. A group that is still `open` never completes."""
     group = await groups.get_group(context, id)
+    if not _may_add(context, listing.list_queue_tasks):
+        return GroupReport(group=group)
     failed = await listing.list_tasks(context, TasksQuery(group_id=id, state="failed", limit=_EXAMPLES))
     try:
         callback = await tasks.get_task(context, group.callback_task_id) if group.callback_task_id else None
@@ -122,16 +128,22 @@ async def get_group(context: Context, id: str) -> GroupReport:
 
 async def get_schedule(context: Context, schedule: str) -> ScheduleReport:
     """Get a schedule with its request and next times, and its ten newest runs."""
-    return ScheduleReport(
-        schedule=await schedules.get_schedule(context, schedule),
-        recent_runs=(await listing.list_runs(context, RunsQuery(schedule=schedule, limit=_EXAMPLES))).runs,
-    )
+    report = ScheduleReport(schedule=await schedules.get_schedule(context, schedule))
+    if _may_add(context, listing.list_runs):
+        query = RunsQuery(schedule=schedule, limit=_EXAMPLES)
+        report.recent_runs = (await listing.list_runs(context, query)).runs
+    return report
 
 
 async def get_docs() -> str:
     """Read Workly's guide, in Markdown, before writing code that uses it: how to enqueue tasks, how to
     receive and verify them, what is retried, and what the common errors mean."""
     return resources.files("workly.mcp").joinpath("guide.md").read_text(encoding="utf-8")
+
+
+def _may_add(context: Context, operation: Operation) -> bool:
+    """A report leaves out the parts whose routes the caller may not call."""
+    return ROUTE_OF[operation].allows(context.caller)
 
 
 def _runnable(delivery: Delivery) -> RunnableDelivery:
@@ -150,7 +162,7 @@ async def _wait(
         work = await get(call.context, id)
         done, left = _has_news(work), deadline - time.monotonic()
         if done or left <= 0 or call.is_abandoned():
-            attempts = (await history(call.context, id)).attempts
+            attempts = (await history(call.context, id)).attempts if _may_add(call.context, history) else []
             return done, work, attempts[-1] if attempts else None
         await asyncio.sleep(min(left, _POLL_SECONDS))
 

@@ -6,8 +6,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from workly.api.routes import ROUTE_OF
 from workly.mcp.arguments import Arguments
 from workly.mcp.results import render
+from workly.operations.common import Operation
 from workly.operations.context import Context
 
 # A tool destroys if it loses something that was there: it cancels, deletes, or overwrites settings.
@@ -23,7 +25,10 @@ class Call:
 
 
 class Tool:
-    """`advice` is what a model needs to know beyond the function's docstring."""
+    """`advice` is what a model needs to know beyond the function's docstring.
+
+    Whoever may call its route is offered it. A function that has no route names the one that it is `like`.
+    """
 
     def __init__(
         self,
@@ -32,9 +37,9 @@ class Tool:
         advice: str = "",
         *,
         name: str = "",
-        shows_secrets: bool = False,
+        like: Operation | None = None,
     ) -> None:
-        self._function, self.effect, self.shows_secrets = function, effect, shows_secrets
+        self._function, self.effect, self.route = function, effect, ROUTE_OF[like or function]
         self.name = name or function.__name__
         self.description = " ".join(f"{function.__doc__} {advice}".split())
         self.arguments = Arguments(function)

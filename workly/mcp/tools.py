@@ -5,6 +5,7 @@ from workly.mcp import reading, writing
 from workly.mcp.tool import Tool
 from workly.operations import (
     access,
+    audit,
     bulk,
     enqueue,
     erasure,
@@ -15,12 +16,13 @@ from workly.operations import (
     queues,
     schedules,
     tasks,
+    workspaces,
 )
 
 _FILTER = "All the filters given must hold, and with none it takes the whole queue. Count first with dry_run."
 
 TOOLS = [
-    Tool(reading.get_docs, "reads"),
+    Tool(reading.get_docs, "reads", like=access.whoami),
     Tool(access.whoami, "reads"),
     # Queues
     Tool(
@@ -29,9 +31,9 @@ TOOLS = [
         "In `stats`, `due` tasks wait for their turn, `scheduled` ones for their time or their next retry, "
         "and `failed` ones have been given up on. Start here, then call get_queue on one that looks wrong.",
     ),
-    Tool(reading.get_queue, "reads"),
+    Tool(reading.get_queue, "reads", like=queues.get_queue),
     Tool(figures.series, "reads", "It shows when failures or slowness began.", name="get_queue_series"),
-    Tool(writing.update_queue_policy, "destroys"),
+    Tool(writing.update_queue_policy, "destroys", like=queues.patch_queue),
     Tool(queues.pause_queue, "writes", "This is for a whole queue, until resume_queue."),
     Tool(queues.resume_queue, "writes", "The queue's waiting tasks go out again."),
     Tool(
@@ -42,7 +44,7 @@ TOOLS = [
         name="retry_failed_tasks",
     ),
     Tool(bulk.cancel_matching, "destroys", _FILTER, name="cancel_pending_tasks"),
-    Tool(queues.delete_idle_queue, "destroys", name="delete_queue"),
+    Tool(queues.delete_idle_queue, "destroys", name="delete_queue", like=queues.delete_queue),
     # Lanes
     Tool(lanes.list_lanes, "reads", "A lane is a part of a queue, usually one customer's or one host's."),
     Tool(lanes.get_lane, "reads", "`paused`, `auto_paused` and `held_until` tell why it is not delivering."),
@@ -51,9 +53,9 @@ TOOLS = [
     Tool(lanes.resume_lane, "writes"),
     # Tasks
     Tool(listing.list_tasks, "reads", "These are summaries: get_task has the request and the attempts."),
-    Tool(reading.get_task, "reads"),
-    Tool(reading.get_task_delivery, "reads", shows_secrets=True),
-    Tool(reading.wait_for_task, "reads"),
+    Tool(reading.get_task, "reads", like=tasks.get_task),
+    Tool(reading.get_task_delivery, "reads", like=tasks.task_delivery),
+    Tool(reading.wait_for_task, "reads", like=tasks.get_task),
     Tool(listing.list_attempts, "reads", "It shows what endpoints answer now, also to tasks still retrying."),
     Tool(
         enqueue.enqueue,
@@ -73,28 +75,31 @@ TOOLS = [
     ),
     # Groups
     Tool(groups.list_groups, "reads", "A group counts a set of tasks, and calls back once all have ended."),
-    Tool(reading.get_group, "reads"),
+    Tool(reading.get_group, "reads", like=groups.get_group),
     # Schedules and their runs
     Tool(schedules.list_schedules, "reads", "Each has its next times, and in `last_run` how it last went."),
-    Tool(reading.get_schedule, "reads"),
-    Tool(writing.update_schedule, "destroys"),
+    Tool(reading.get_schedule, "reads", like=schedules.get_schedule),
+    Tool(writing.update_schedule, "destroys", like=schedules.put_schedule),
     Tool(schedules.trigger_schedule, "writes", "Follow it with wait_for_run."),
     Tool(schedules.pause_schedule, "writes", "This lasts until resume_schedule."),
     Tool(schedules.resume_schedule, "writes", "This ends a schedule's pause."),
     Tool(schedules.delete_schedule, "destroys", "This cannot be undone."),
     Tool(listing.list_runs, "reads", "A run is one firing of a schedule. get_run has its attempts."),
-    Tool(reading.get_run, "reads"),
-    Tool(reading.get_run_delivery, "reads", shows_secrets=True),
-    Tool(reading.wait_for_run, "reads"),
+    Tool(reading.get_run, "reads", like=tasks.get_run),
+    Tool(reading.get_run_delivery, "reads", like=tasks.run_delivery),
+    Tool(reading.wait_for_run, "reads", like=tasks.get_run),
     Tool(tasks.retry_run, "writes", "Follow it with wait_for_run."),
     Tool(tasks.cancel_run, "destroys"),
+    # Workspaces and the audit log
+    Tool(workspaces.list_workspaces, "reads", "Other tools act in the one that whoami names."),
+    Tool(workspaces.get_workspace, "reads", "Its settings are the quotas behind `quota_exceeded`."),
+    Tool(audit.list_audit_entries, "reads", "It tells who paused a queue, or what a setting was before."),
 ]
 
 
 def offered_to(caller: Caller, *, read_only: bool) -> dict[str, Tool]:
-    is_admin = caller.role == "admin"
     return {
         tool.name: tool
         for tool in TOOLS
-        if (tool.effect == "reads" or (is_admin and not read_only)) and (is_admin or not tool.shows_secrets)
+        if tool.route.allows(caller) and (tool.effect == "reads" or not read_only)
     }

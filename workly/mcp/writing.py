@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from workly.domain.errors import Forbidden
 from workly.mcp.arguments import Changes, checked
 from workly.operations import queues, schedules
 from workly.operations.common import MaybeCreated
@@ -31,9 +32,18 @@ async def update_schedule(
     """Change some fields of a schedule, or create one, which needs `cron` and `url`. Fields that are left out
     stay as they are, and null resets one. `headers` and `on_complete` are replaced whole. If a workly.yaml
     defines this schedule, change it there too, or the next deploy undoes this."""
-    return await schedules.change_schedule(
-        context, schedule, lambda old: _merge(old, body) if old else checked(body, ScheduleSettings)
-    )
+
+    def settings_from(old: Schedule | None) -> ScheduleSettings:
+        if old is None:
+            return checked(body, ScheduleSettings)
+        # Or a key could have the headers that are hidden from it sent to an endpoint of its own.
+        if context.caller.is_redacted and "url" in body and "headers" not in body:
+            raise Forbidden(
+                "This key cannot see the schedule's headers, so it must give `headers` with `url`."
+            )
+        return _merge(old, body)
+
+    return await schedules.change_schedule(context, schedule, settings_from)
 
 
 def _merge(old: Schedule, changes: Changes[ScheduleSettings]) -> ScheduleSettings:

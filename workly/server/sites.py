@@ -64,7 +64,7 @@ def _mcp(site: Site, context: Context, *, read_only: bool) -> Page:
 
     async def page(request: web.BaseRequest) -> web.Response:
         caller = await site.identify(request)
-        caller.require_role("read")
+        caller.require_role("read", "app")
         site.guards.check_origin(request)  # The protocol asks for this even where there is a key.
         return await endpoint.respond(request, caller, await site.read_body(request))
 

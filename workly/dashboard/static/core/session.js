@@ -6,11 +6,14 @@ import { BASE } from "./urls.js";
 
 const STORED_KEY = `workly.key${BASE}`;
 const RETRY_MS = 2000;
+const CANNOT_LOOK = { enqueue: "This key can only enqueue.", app: "This key is for an application." };
 
 /** `role` is null until it is known, and `needsKey` says whether to ask for a key. */
 export const session = { role: null, needsKey: false, problem: "" };
 
 export const isAdmin = () => session.role === "admin";
+/** Whether the key may pause, resume, retry, cancel, replay and trigger. */
+export const mayOperate = () => isAdmin() || session.role === "operator";
 export const hasKey = () => Boolean(connection.key);
 
 /** Finds out whether the stored key, or none, will do. Keeps trying while the server is away. */
@@ -51,6 +54,6 @@ export function signOut(problem = "") {
 
 async function askForRole() {
   const { role } = await call("GET", "/whoami");
-  if (role === "enqueue") throw new Error("This key can only enqueue. Use an admin or a read key.");
+  if (role in CANNOT_LOOK) throw new Error(`${CANNOT_LOOK[role]} Use an admin, an operator or a read key.`);
   Object.assign(session, { role, needsKey: false, problem: "" });
 }

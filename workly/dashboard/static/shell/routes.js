@@ -54,5 +54,5 @@ export function currentPage() {
 }
 
 function forAdmins(view) {
-  return (name) => (isAdmin() ? view(name) : missingPage("This page needs an admin key.", "Read only"));
+  return (name) => (isAdmin() ? view(name) : missingPage("This page needs an admin key.", "Admins only"));
 }

@@ -14,14 +14,20 @@ import { table } from "../../ui/table.js";
 
 const ROLES = {
   read: "Looks at everything but secrets, and changes nothing.",
+  operator: "Looks as read does, and also pauses, resumes, retries, cancels, replays and triggers.",
   enqueue: "Adds tasks and groups. It cannot open this dashboard.",
+  app: "Adds, reads and cancels tasks, and manages schedules. It cannot open this dashboard.",
   admin: "Does everything, which includes making keys.",
 };
+
+const LIMITED_BY_QUEUES = ["enqueue", "app"];
 
 const COLUMNS = [
   { label: "Name", kind: "grow", cell: ({ name }) => clipped(name, "name") },
   { label: "Role", cell: ({ role }) => badge(role) },
   { label: "Queues", kind: "text", cell: ({ queues }) => clipped(queues?.join(", ") ?? "All") },
+  { label: "Ends in", cell: ({ hint }) => hint ?? "" },
+  { label: "Last used", cell: ({ last_used_at }) => (last_used_at ? when(last_used_at) : "") },
   { label: "Created", cell: ({ created_at }) => when(created_at) },
   {
     label: "Actions",
@@ -76,12 +82,12 @@ function openNewKey() {
       Object.keys(ROLES).map((role) => [role, capitalised(role)]),
       { hint: ROLES[form.values.role] },
     ),
-    form.values.role === "enqueue" &&
-      form.text("queues", "Queues", { placeholder: "All", hint: "Names, with commas between them." }),
+    LIMITED_BY_QUEUES.includes(form.values.role) &&
+      form.text("queues", "Queues", { placeholder: "All", hint: "Such as: emails, billing-*" }),
   ];
   async function submit() {
     const { name, role } = form.values;
-    const queues = role === "enqueue" ? form.values.queues.match(/[^\s,]+/g) : null;
+    const queues = LIMITED_BY_QUEUES.includes(role) ? form.values.queues.match(/[^\s,]+/g) : null;
     const { key } = await change({ path: "/api-keys", body: { name, role, queues } });
     openMessage("Your new key", () => [
       notice("warn", "Copy it now. It is not shown again."),

@@ -2,7 +2,7 @@
 import { h } from "../../core/dom.js";
 import { watch, watchOnce } from "../../core/resources.js";
 import { here, remember, route } from "../../core/router.js";
-import { isAdmin } from "../../core/session.js";
+import { mayOperate } from "../../core/session.js";
 import { path } from "../../core/urls.js";
 import { change, pauseButton } from "../../ui/actions.js";
 import { badge, flowState } from "../../ui/badges.js";
@@ -52,7 +52,7 @@ function columns(queue) {
     },
     { label: "State", cell: (lane) => badge(flowState(lane)) },
     ...STAT_COLUMNS,
-    isAdmin() && { label: "Actions", kind: "buttons", cell: (lane) => h("div.actions", buttons(lane)) },
+    mayOperate() && { label: "Actions", kind: "buttons", cell: (lane) => h("div.actions", buttons(lane)) },
   ];
 }
 

@@ -8,7 +8,7 @@ import { pauseButton } from "../../ui/actions.js";
 import { badge, flowState } from "../../ui/badges.js";
 import { card, facts, loaded, notice, page, pageAbout, when } from "../../ui/blocks.js";
 import { chart, legendEntry } from "../../ui/chart.js";
-import { action, link } from "../../ui/controls.js";
+import { action, link, operatorAction } from "../../ui/controls.js";
 import { openCancel } from "../shared/bulk.js";
 import { openEnqueue } from "../shared/enqueue.js";
 import { hasUnfinished, watchOutages } from "../shared/outages.js";
@@ -57,7 +57,7 @@ function actions(queue, path) {
   return [
     !queue.name.startsWith("_") && action("Enqueue", () => openEnqueue(queue.name), { icon: "send" }),
     pauseButton(path, queue),
-    action("Cancel pending", () => openCancel(queue), { icon: "close" }),
+    operatorAction("Cancel pending", () => openCancel(queue), { icon: "close" }),
     action("Settings", `${path}/settings`, { icon: "settings" }),
   ];
 }

@@ -5,7 +5,16 @@ import { choice, here, navigate, route } from "../../core/router.js";
 import { pathOfId, queuePath } from "../../core/urls.js";
 import { formatTime, localInput } from "../../text/time.js";
 import { card, clipped, empty, loaded, page, when } from "../../ui/blocks.js";
-import { action, button, filterChip, link, options, stateFilter, textFilter } from "../../ui/controls.js";
+import {
+  action,
+  button,
+  filterChip,
+  link,
+  operatorAction,
+  options,
+  stateFilter,
+  textFilter,
+} from "../../ui/controls.js";
 import { openForm } from "../../ui/dialog.js";
 import { fieldRow, Form } from "../../ui/form.js";
 import { cursorPager, heldNote, isAimingAt, PAGE_SIZE, table } from "../../ui/table.js";
@@ -68,10 +77,10 @@ export function tasksCard({ queue, group } = {}) {
 
 function bulkButton(queue, state, filter) {
   if (state === "failed")
-    return action("Replay these", () => openReplay(queue, filter), { icon: "replay", kind: "small" });
+    return operatorAction("Replay these", () => openReplay(queue, filter), { icon: "replay", kind: "small" });
   return (
     state === "pending" &&
-    action("Cancel these", () => openCancel(queue, filter), { icon: "close", kind: "small" })
+    operatorAction("Cancel these", () => openCancel(queue, filter), { icon: "close", kind: "small" })
   );
 }
 
