@@ -16,14 +16,28 @@ CALLS = [
     ("GET", "/metrics"),
     ("POST", "/mcp"),
 ]
+# GET /v1/tasks is allowed only with an idempotency key.
+ALSO_FOR_APPS = {
+    *(f"GET /v1/{path}" for path in ("tasks/absent", "groups/absent", "schedules")),
+    *(f"{method} /v1/schedules/absent" for method in ("GET", "PUT", "DELETE")),
+    "POST /v1/tasks/absent/cancel",
+    "POST /mcp",
+}
 
 
 def may(role, method, path):
+    if path.startswith("/v1/workspaces"):  # Only the root key may.
+        return False
     if role == "admin" or path == "/v1/whoami":
         return True
     if role == "enqueue":
         return method == "POST" and path.endswith(("/tasks", "/tasks:batch", "/groups", "/close"))
-    return path == "/mcp" or (method == "GET" and not path.endswith(("/delivery", "/secret", "/api-keys")))
+    if role == "app":
+        return may("enqueue", method, path) or f"{method} {path}" in ALSO_FOR_APPS
+    if role == "operator" and method == "POST" and re.search("pause|resume|retry|cancel|trigger", path):
+        return True
+    for_admins = ("/delivery", "secret", "/api-keys", "/audit")
+    return path == "/mcp" or (method == "GET" and not path.endswith(for_admins))
 
 
 def status_of(api, key, method, path):
@@ -40,7 +54,7 @@ def test_every_route_refuses_a_missing_or_wrong_key(api, key):
     assert {call: status_of(api, key, *call) for call in calls} == dict.fromkeys(calls, 401)
 
 
-@pytest.mark.parametrize("role", ["admin", "enqueue", "read"])
+@pytest.mark.parametrize("role", ["admin", "app", "enqueue", "operator", "read"])
 def test_every_route_refuses_the_roles_that_may_not_use_it_and_no_others(api, with_role, role):
     key = with_role(role).key
 
