@@ -49,7 +49,11 @@ def test_a_call_needs_no_handshake_and_no_particular_headers(api):
     reply = api.post("/mcp", message, {"Content-Type": "text/plain", "Accept": "text/html"}).expect(200)
 
     assert reply["id"] == "a"
-    assert json.loads(reply["result"]["content"][0]["text"]) == {"role": "admin"}
+    assert json.loads(reply["result"]["content"][0]["text"]) == {
+        "name": "root",
+        "role": "admin",
+        "workspace": "default",
+    }
     assert "structuredContent" not in reply["result"]
 
 

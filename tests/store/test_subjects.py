@@ -178,5 +178,5 @@ async def test_api_keys(db):
     keys = [api_keys.ApiKey(f"key_{n}", "name", "enqueue", "a b", NOW, f"hash {n}", 0) for n in range(2)]
     for key in keys:
         await api_keys.add(db, key)
-    assert [await api_keys.remove(db, 0, "key_0") for _ in range(2)] == [True, False]
+    assert [await api_keys.remove(db, 0, "key_0") for _ in range(2)] == [keys[0], None]
     assert await api_keys.every(db) == [(keys[1], "default")]

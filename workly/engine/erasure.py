@@ -11,7 +11,7 @@ from workly.domain.queues import CALLBACKS
 from workly.domain.tasks import Request, Task
 from workly.domain.transitions import Transition
 from workly.engine.transaction import Transaction
-from workly.store import erasures, listing, queues, removal, tasks
+from workly.store import audit, erasures, listing, queues, removal, tasks
 from workly.store.listing import Filter, Order
 from workly.store.sql import Sql
 
@@ -31,6 +31,8 @@ async def erase(
     at_rest = [task for task in locked if task.token is None]
     await removal.erase_tasks(transaction.sql, [task.id for task in at_rest], transaction.now)
     await erasures.remove(transaction.sql, [task.id for task in at_rest])
+    workspace_ids = {queue.workspace.id for queue in transaction.queues.values()}
+    await audit.forget_tasks(transaction.sql, workspace_ids, [task.id for task in at_rest])
     transaction.withdraw([task for task in at_rest if task.state == "pending"])
     # The row of a task in flight has to stay: it keeps an ordered lane closed, and takes the result.
     await erasures.add(transaction.sql, [task.id for task in locked if task.token], "erase")

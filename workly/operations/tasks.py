@@ -21,6 +21,7 @@ from workly.operations.common import Operation
 from workly.operations.context import Context
 from workly.operations.scope import NOUNS
 from workly.store import attempts, erasures, tasks
+from workly.store.audit import ERASED_TASK
 from workly.store.sql import Sql
 from workly.wire import tasks as wire
 from workly.wire.requests import Delivery
@@ -89,7 +90,7 @@ async def erase_task(context: Context, id: str) -> None:
         if task.is_live:
             raise Conflict("Only a task that has ended, with no attempt in flight, can be erased.")
         await erasure.erase(transaction, [task], unrecorded)
-        await audit.record(context, transaction.sql, erase_task, f"task/{id}")
+        await audit.record(context, transaction.sql, erase_task, ERASED_TASK)
 
     await context.transactions.run(erase)
 

@@ -1,10 +1,12 @@
 """The audit log. Ids rise with time, so their order is the order of the entries."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from workly.domain import ids
 from workly.store.sql import Sql, columns
+
+ERASED_TASK = "task/[erased]"
 
 
 class Entry(NamedTuple):
@@ -37,6 +39,16 @@ async def page(
         **wanted,
     )
     return [Entry(*row) for row in rows]
+
+
+async def forget_tasks(sql: Sql, workspace_ids: Collection[int], task_ids: Collection[str]) -> None:
+    """Their entries stay, but no longer say which task they were about."""
+    await sql.fetch(
+        "UPDATE audit_log SET subject = :erased WHERE workspace_id = ANY(:ids) AND subject = ANY(:subjects)",
+        erased=ERASED_TASK,
+        ids=list(workspace_ids),
+        subjects=[f"task/{id}" for id in task_ids],
+    )
 
 
 async def remove_older(sql: Sql, before_ms: int, limit: int) -> int:

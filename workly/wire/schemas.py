@@ -49,7 +49,7 @@ def _schema(kind: inspect.Type, named: dict[str, Schema] | None) -> Schema:
             return _schema(only, named)
         case inspect.LiteralType():
             return {"type": "string", "enum": list(kind.values)}
-        case inspect.RawType():
+        case inspect.RawType() | inspect.AnyType():
             return {}
         case inspect.StructType() if named is not None:
             named[kind.cls.__name__] = _object(kind, named)
