@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 from tests.cli.conftest import offline  # noqa: F401
+from tests.features.workspaces import make_workspace
 from tests.harness import eventually
 from tests.migration.conftest import complaints, only_postgres, wait_for_the_move
 from workly.store import postgres_setup
@@ -63,6 +64,7 @@ def assert_works(serve, written, database, role="postgres"):
     api.act(replayed, "retry").expect(200)
     api.wait(replayed, state="succeeded")
     api.delete(f"/v1/tasks/{replayed['id']}").expect(204)
+    make_workspace(api).deliver("mixed", written.receiver.url)
     assert not complaints(server)
 
 

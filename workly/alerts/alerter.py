@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +13,8 @@ from workly.domain.ids import IdMaker, random_token
 from workly.domain.outcomes import SHOWN_ERROR_LENGTH
 from workly.domain.queues import Queue
 from workly.domain.timings import POLL_SECONDS
-from workly.store import alerts, counts, installation, queues
+from workly.domain.workspaces import Workspace
+from workly.store import alerts, counts, installation, queues, workspaces
 from workly.store.alerts import Channel, PendingAlert
 from workly.store.counts import Failures
 from workly.store.sql import Database, Sql
@@ -24,6 +26,7 @@ CHECK_EVERY_MS, QUIET_MS = MINUTE, 30 * MINUTE
 _UNSETTLED_MS = 2 * SECOND
 _GIVE_UP_AFTER_MS = DAY
 _SHOWN_ERRORS, _SHOWN_SUBJECTS = 3, 50
+_WORKSPACES_AT_ONCE = 100
 _REST_SECONDS = 2 * POLL_SECONDS
 
 
@@ -36,16 +39,21 @@ class Alerter:
     public_url: str | None
 
     async def check_for_failures(self) -> float:
-        now, channels = self.clock.now_ms(), await alerts.channels(self.db)
+        now, is_wanted = self.clock.now_ms(), await alerts.any_channel(self.db)
         # A lock that nobody releases is a timer that all dispatchers share.
-        if channels and await installation.take_lock(self.db, "alerts", random_token(), now, CHECK_EVERY_MS):
-            await self._report_failures(channels[0].created_at, now - _UNSETTLED_MS)
+        if is_wanted and await installation.take_lock(self.db, "alerts", random_token(), now, CHECK_EVERY_MS):
+            until = now - _UNSETTLED_MS
+            starts = await alerts.unreported(self.db.slow, until, QUIET_MS)
+            by_workspace = defaultdict(list)
+            for queue in (await queues.by_id(self.db.slow, starts)).values():
+                by_workspace[queue.workspace.id].append(queue)
+            for affected in by_workspace.values():
+                await self._report_failures(sorted(affected, key=lambda queue: queue.name), starts, until)
         return _REST_SECONDS
 
-    async def _report_failures(self, since: int, until: int) -> None:
+    async def _report_failures(self, affected: list[Queue], starts: dict[int, int], until: int) -> None:
+        """Store one alert about these queues, which are of one workspace."""
         sql = self.db.slow
-        starts = await alerts.unreported(sql, since, until, QUIET_MS)
-        affected = sorted((await queues.by_id(sql, starts)).values(), key=lambda queue: queue.name)
         shown = affected[:_SHOWN_SUBJECTS]
         found = {queue: await counts.failures(sql, queue.id, starts[queue.id], until) for queue in shown}
         if not (found := {queue: failures for queue, failures in found.items() if failures}):
@@ -56,7 +64,9 @@ class Alerter:
         reported = [*found, *unshown]
         subject = _headline(*next(iter(found.items()))) if len(reported) == 1 else _summary(reported)
         now = self.clock.now_ms()
-        alert = PendingAlert(self.ids.one("", now), subject, "\n\n".join(parts), now)
+        alert = PendingAlert(
+            self.ids.one("", now), subject, "\n\n".join(parts), now, affected[0].workspace.id
+        )
         await self.db.transact(partial(_store, alert, [queue.id for queue in reported], until))
 
     def _describe(self, queue: Queue, failures: list[Failures], since: int) -> str:
@@ -66,20 +76,41 @@ class Alerter:
         return "\n".join([heading, *errors, *([self.public_url + path] if self.public_url else [])])
 
     async def send_alerts(self) -> float:
-        now = self.clock.now_ms()
-        alert = await alerts.take_pending(self.db, now, now + CHECK_EVERY_MS)
-        if alert is None:
-            return _REST_SECONDS
-        sent = await asyncio.gather(
-            *(self._send(channel, alert) for channel in await alerts.channels(self.db))
-        )
-        if any(sent) or not sent or now - alert.created_at > _GIVE_UP_AFTER_MS:
-            await alerts.remove_pending(self.db, alert.id)
-        return 0
-
-    async def _send(self, channel: Channel, alert: PendingAlert) -> bool:
+        """Each workspace's go one at a time, beside the others', so a dead channel holds up only its own."""
+        sending: dict[int, asyncio.Task[None]] = {}  # By the workspace's id.
         try:
-            await self.sender.send(channel, alert.subject, alert.body)
+            while (alert := await self._take(list(sending))) or sending:
+                if alert:
+                    sending[alert.workspace_id] = asyncio.create_task(self._send_to_all(alert))
+                    continue
+                await asyncio.wait(
+                    sending.values(), timeout=_REST_SECONDS, return_when=asyncio.FIRST_COMPLETED
+                )
+                for workspace_id in [id for id, task in sending.items() if task.done()]:
+                    sending.pop(workspace_id).result()
+        finally:
+            for task in sending.values():
+                task.cancel()
+            await asyncio.gather(*sending.values(), return_exceptions=True)
+        return _REST_SECONDS
+
+    async def _take(self, busy_ids: list[int]) -> PendingAlert | None:
+        if len(busy_ids) >= _WORKSPACES_AT_ONCE:
+            return None
+        now = self.clock.now_ms()
+        return await alerts.take_pending(self.db, now, now + CHECK_EVERY_MS, busy_ids)
+
+    async def _send_to_all(self, alert: PendingAlert) -> None:
+        sent = []
+        if workspace := await workspaces.one(self.db, alert.workspace_id):
+            channels = await alerts.channels(self.db, workspace.id)
+            sent = await asyncio.gather(*(self._send(workspace, channel, alert) for channel in channels))
+        if any(sent) or not sent or self.clock.now_ms() - alert.created_at > _GIVE_UP_AFTER_MS:
+            await alerts.remove_pending(self.db, alert.id)
+
+    async def _send(self, workspace: Workspace, channel: Channel, alert: PendingAlert) -> bool:
+        try:
+            await self.sender.send(workspace, channel, alert.subject, alert.body, self.clock.now_ms())
         except AlertFailed as error:
             log.warning("an alert could not be sent", extra={"channel": channel.id, "error": str(error)})
             return False
@@ -87,8 +118,10 @@ class Alerter:
 
 
 async def _store(alert: PendingAlert, queue_ids: list[int], until: int, sql: Sql) -> None:
-    await alerts.add_pending(sql, [alert])
-    await alerts.mark_reported(sql, queue_ids, until)
+    # The lock keeps a deletion from missing these rows.
+    if await workspaces.one(sql, alert.workspace_id, "keep"):
+        await alerts.add_pending(sql, [alert])
+        await alerts.mark_reported(sql, queue_ids, until)
 
 
 def _counted(count: int, noun: str) -> str:

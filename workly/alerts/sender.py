@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from workly.delivery import notices
 from workly.delivery.client import Client
 from workly.delivery.notices import Mailer
-from workly.delivery.signing import Signer
 from workly.domain.errors import AlertFailed
+from workly.domain.workspaces import DEFAULT_ID, Workspace
 from workly.store.alerts import Channel
+from workly.vault.signers import Signers
+from workly.vault.vault import CannotDecrypt
 
 NO_SMTP = "Email needs WORKLY_SMTP_URL and WORKLY_SMTP_FROM to be set on the server."
 
@@ -15,14 +17,21 @@ NO_SMTP = "Email needs WORKLY_SMTP_URL and WORKLY_SMTP_FROM to be set on the ser
 @dataclass(frozen=True)
 class AlertSender:
     client: Client
-    signer: Signer
+    signers: Signers
     mailer: Mailer | None
 
-    async def send(self, channel: Channel, subject: str, body: str) -> None:
+    async def send(self, workspace: Workspace, channel: Channel, subject: str, body: str, now: int) -> None:
+        if workspace.id != DEFAULT_ID:  # Several may report to one place, about queues of the same name.
+            subject = f"{subject} (workspace {workspace.name})"
+        text, denied = f"{subject}\n\n{body}", workspace.denied_networks
         if channel.type == "slack":
-            await notices.post_slack(self.client, channel.target, f"{subject}\n\n{body}")
+            await notices.post_slack(self.client, channel.target, text, denied)
         elif channel.type == "webhook":
-            await notices.post_webhook(self.client, self.signer, channel.target, f"{subject}\n\n{body}")
+            try:
+                signer = await self.signers.load(workspace, now)
+            except CannotDecrypt:
+                raise AlertFailed("The workspace's signing secret cannot be decrypted.") from None
+            await notices.post_webhook(self.client, signer, channel.target, text, denied)
         elif self.mailer:
             await self.mailer.send(channel.target, subject, body)
         else:

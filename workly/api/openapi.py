@@ -94,7 +94,7 @@ def _operation(route: Route) -> Json:
     }
     if route.body:
         name = "QueuePatch" if route.method == "PATCH" else route.body.__name__
-        operation["requestBody"] = {"required": True, **_json(name)}
+        operation["requestBody"] = {"required": route.needs_body, **_json(name)}
     return operation
 
 

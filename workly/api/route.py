@@ -19,6 +19,7 @@ class Route:
         *roles: Role,
         root_only: bool = False,
         strict: bool = False,
+        needs_body: bool = True,
         most_tasks: int = 0,
     ) -> None:
         self.method, self.path, self.operation = method, path, operation
@@ -26,6 +27,7 @@ class Route:
         self.root_only = root_only  # Not even an admin may call it, but only the server's own key.
         # A slip would widen what it does, so unknown keys, nulls and query parameters are refused.
         self.strict = strict
+        self.needs_body = needs_body  # If not, none at all stands for `{}`.
         self.most_tasks = most_tasks  # A route that enqueues goes through admission control.
         hints = get_type_hints(operation)
         self.parameters = frozenset(inspect.signature(operation).parameters)

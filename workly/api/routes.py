@@ -18,6 +18,7 @@ from workly.operations import (
     listing,
     queues,
     schedules,
+    signing_secrets,
     tasks,
     workspaces,
 )
@@ -89,6 +90,14 @@ ROUTES = [
     Route("GET", _WORKSPACE, workspaces.get_workspace, root_only=True),
     Route("PUT", _WORKSPACE, workspaces.put_workspace, root_only=True, strict=True),
     Route("DELETE", _WORKSPACE, workspaces.delete_workspace, root_only=True),
+    Route("GET", "/v1/signing-secret", signing_secrets.get_signing_secret),
+    Route(
+        "POST",
+        "/v1/signing-secret:rotate",
+        signing_secrets.rotate_signing_secret,
+        strict=True,
+        needs_body=False,
+    ),
     # Alerts and access
     Route("GET", "/v1/alert-channels", alerts.list_channels, "read"),
     Route("POST", "/v1/alert-channels", alerts.create_channel),

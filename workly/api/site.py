@@ -155,4 +155,4 @@ def _naming(ignored: list[str], response: web.StreamResponse) -> web.StreamRespo
 
 def _decode(route: Route, body: bytes, ignored: list[str]) -> Any:
     is_lenient = not route.strict and isinstance(route.body, msgspec.StructMeta)
-    return decode(body, route.body, ignored if is_lenient else None)
+    return decode(body if body or route.needs_body else b"{}", route.body, ignored if is_lenient else None)

@@ -48,6 +48,7 @@ class Sender(Protocol):
         body: bytes,
         timeout_ms: int,
         done: Callable[[Result], None],
+        denied: str = "",
     ) -> Exchange: ...
 
     def close(self) -> None: ...
@@ -72,8 +73,11 @@ class Client:
         body: bytes,
         timeout_ms: int,
         done: Callable[[Result], None],
+        denied: str = "",
     ) -> Exchange:
         """Start a request; `headers` is lines that each end in CRLF.
+
+        `denied` is a comma list of networks that it may not reach, whatever the guard allows.
 
         Never raises. Calls `done` exactly once and never from within this call, unless the
         exchange is aborted first. A wait for a free socket counts toward the timeout.
@@ -83,7 +87,7 @@ class Client:
             self._loop.call_soon(exchange.finish, INTERRUPTED)
             return exchange
         try:
-            origin, after_method, credentials = self._route(url)
+            origin, after_method, credentials = self._route(url, denied)
             if credentials and "\nauthorization:" not in f"\n{headers.lower()}":
                 headers = f"{headers}Authorization: {credentials}\r\n"
             if body or method in _METHODS_WITH_BODY:
@@ -99,14 +103,16 @@ class Client:
             self._pool.send(exchange, origin, head + body)
         return exchange
 
-    async def fetch(self, method: str, url: str, headers: str, body: bytes, timeout_ms: int) -> Result:
+    async def fetch(
+        self, method: str, url: str, headers: str, body: bytes, timeout_ms: int, denied: str = ""
+    ) -> Result:
         answer: asyncio.Future[Result] = self._loop.create_future()
 
         def done(result: Result) -> None:
             if not answer.cancelled():
                 answer.set_result(result)
 
-        exchange = self.send(method, url, headers, body, timeout_ms, done)
+        exchange = self.send(method, url, headers, body, timeout_ms, done, denied)
         try:
             return await answer
         finally:
@@ -120,11 +126,11 @@ class Client:
         self._pool.close()
 
 
-def _route(proxies: Proxies, url: str) -> _Route:
+def _route(proxies: Proxies, url: str, denied: str) -> _Route:
     origin, path, credentials = parse_url(url)
     lines = f"Host: {origin.host_header}\r\n"
     # With TLS the proxy only relays bytes, and its credentials must not reach the endpoint.
     if not origin.tls and (proxy := proxies.choose(origin)):
         path = f"http://{origin.host_header}{path}"
         lines += proxy.authorization_line
-    return _Route(origin, f" {path} HTTP/1.1\r\n{lines}", credentials)
+    return _Route(origin._replace(denied=denied), f" {path} HTTP/1.1\r\n{lines}", credentials)

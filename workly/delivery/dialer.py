@@ -8,7 +8,7 @@ import time
 
 from workly.delivery.connector import Connector
 from workly.delivery.failures import CLOSED, NOT_HTTP, Blocked, Unreachable, cause_of
-from workly.delivery.guard import Guard
+from workly.delivery.guard import Guard, is_listed
 from workly.delivery.keep_alive import probe_when_silent
 from workly.delivery.opening import Opening
 from workly.delivery.proxy import Proxies, Proxy
@@ -51,6 +51,11 @@ class Dialer:
         proxy = self._proxies.choose(origin)
         if proxy is None:
             return await self._reach(origin, deadline, self._guard)
+        if origin.denied:
+            # The proxy may pick any of the addresses. A host that has none here cannot be judged, and fails.
+            known = await self._resolver.addresses(origin.host)
+            if any(is_listed(address, origin.denied) for address in known):
+                raise Blocked
         try:
             # The operator chose the proxy, and the proxy decides which destinations it serves.
             opening = await self._reach(proxy.origin, deadline, guard=None)
@@ -66,6 +71,7 @@ class Dialer:
     async def _reach(self, origin: Origin, deadline: float, guard: Guard | None) -> Opening:
         known = await self._resolver.addresses(origin.host)
         allowed = [address for address in known if guard is None or guard.allows(address)]
+        allowed = [address for address in allowed if not is_listed(address, origin.denied)]
         if not allowed:
             raise Blocked
         address, opening = await self._connector.connect(allowed, origin.port)

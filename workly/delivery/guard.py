@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import Self
 
@@ -62,6 +63,16 @@ class Guard:
         """Judge an IP address, as DNS gave it."""
         parsed = ip_address(address)
         return parsed not in self.denied or parsed in self.exceptions
+
+
+def is_listed(address: str, networks: str) -> bool:
+    """Whether an IP address is in a comma list that has no exceptions."""
+    return bool(networks) and ip_address(address) in _parsed(networks)
+
+
+@lru_cache(maxsize=1024)
+def _parsed(networks: str) -> AddressList:
+    return AddressList.parse(networks, default="none")
 
 
 def _network(cidr: str) -> Network:

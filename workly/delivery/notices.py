@@ -38,8 +38,10 @@ _BAD_SMTP_URL = (
 )
 
 
-async def post_slack(client: Client, url: str, text: str) -> None:
-    result = await client.fetch("POST", url, _JSON_LINES, _slack_message(text), TIMEOUT_SECONDS * 1000)
+async def post_slack(client: Client, url: str, text: str, denied: str = "") -> None:
+    result = await client.fetch(
+        "POST", url, _JSON_LINES, _slack_message(text), TIMEOUT_SECONDS * 1000, denied
+    )
     if result.status != 200:
         cause = result.error or f"HTTP {result.status}"
         if _SLACK_ERROR_CODE.fullmatch(result.response_body or ""):
@@ -47,10 +49,10 @@ async def post_slack(client: Client, url: str, text: str) -> None:
         raise AlertFailed(f"Slack did not take the alert: {cause}")
 
 
-async def post_webhook(client: Client, signer: Signer, url: str, text: str) -> None:
+async def post_webhook(client: Client, signer: Signer, url: str, text: str, denied: str = "") -> None:
     body = _slack_message(text)
     lines = _JSON_LINES + signer.lines(int(time.time()), body)
-    result = await client.fetch("POST", url, lines, body, TIMEOUT_SECONDS * 1000)
+    result = await client.fetch("POST", url, lines, body, TIMEOUT_SECONDS * 1000, denied)
     if result.outcome != "success":
         raise AlertFailed(f"The webhook did not take the alert: {result.error}")
 

@@ -24,6 +24,8 @@ class Origin(NamedTuple):
     port: int
     endpoint: str  # host:port
     host_header: str
+    # More networks to deny, as a comma list. A connection that was opened without them is not shared.
+    denied: str = ""
 
 
 class Target(NamedTuple):

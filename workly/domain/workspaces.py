@@ -44,6 +44,12 @@ class Workspace(msgspec.Struct, eq=False):
     previous_signing_secret: str | None = None
     previous_signs_until: int = 0
 
+    @property
+    def denied_networks(self) -> str:
+        """A comma list, as the HTTP client takes it."""
+        networks = self.settings.deny_networks
+        return ",".join(networks) if networks else ""
+
 
 DEFAULT = Workspace(DEFAULT_ID, DEFAULT_NAME)
 

@@ -6,14 +6,13 @@ Whatever goes wrong here, the attempt ends. Otherwise its lease would be renewed
 import random
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
 from workly.broker.encoding import Lease
 from workly.delivery.client import Sender
 from workly.delivery.envelope import header_lines
 from workly.delivery.failures import unsendable
-from workly.delivery.signing import Signer
 from workly.domain.clock import Clock
 from workly.domain.outcomes import LEASE_LAPSED, Result
 from workly.domain.queues import Queue, RetryPolicy
@@ -28,6 +27,7 @@ from workly.engine.runtime.signals import Signals
 from workly.engine.runtime.wakeup import Wakeup
 from workly.metrics import Meter
 from workly.store.sql import Row
+from workly.vault.signers import Signers
 
 _TASK_WIDTH = len(Task.__struct_fields__)
 _WAIT_FOR_ANSWERS_SECONDS = 0.003
@@ -46,7 +46,7 @@ class Deliverer:
     def __init__(
         self,
         client: Sender,
-        signer: Signer,
+        signers: Signers,
         clock: Clock,
         queue_cache: QueueCache,
         leases: Leases,
@@ -56,16 +56,28 @@ class Deliverer:
         signals: Signals,
         problems: Problems,
     ) -> None:
-        self._client, self._signer, self._clock, self._queue_cache = client, signer, clock, queue_cache
+        self._client, self._signers, self._clock, self._queue_cache = client, signers, clock, queue_cache
         self._leases, self._memory, self._recorder = leases, memory, recorder
         self._meter, self._signals, self._problems = meter, signals, problems
         self._round = _Round(0)
+
+    async def prepare(self, queues: Iterable[Queue]) -> Collection[int]:
+        """Call this before Start. Return the ids of the queues that cannot sign, whose tasks must wait."""
+        failed = await self._signers.load_for(queues)
+        for error in failed.values():
+            self._problems.report(_SOURCE, "a workspace's requests cannot be signed", error, at_once=True)
+        return failed
 
     def send(
         self, rows: Sequence[Row], unsent: dict[str, Lease], queues: dict[int, Queue], send_by: float
     ) -> None:
         """Send the requests that Start has returned, and take their tasks out of `unsent`."""
-        signer, send, meter, now = self._signer, self._client.send, self._meter, self._clock.now_ms()
+        signer_of, send, meter, now = (
+            self._signers.loaded,
+            self._client.send,
+            self._meter,
+            self._clock.now_ms(),
+        )
         opened = {row[0]: row for row in rows}
         self._round = _Round(len(opened))
         lags_ms: dict[int, list[int]] = defaultdict(list)
@@ -81,10 +93,11 @@ class Deliverer:
                 done(LEASE_LAPSED)
                 continue
             try:
+                signer, denied = signer_of(queue.workspace, now), queue.workspace.denied_networks
                 lines = header_lines(
                     signer, queue, task, task.attempt_count, url, headers, traceparent, body, now
                 )
-                send(method, url, lines, body, task.timeout_ms or queue.timeout_ms, done)
+                send(method, url, lines, body, task.timeout_ms or queue.timeout_ms, done, denied)
             except Exception as error:
                 self._problems.report(_SOURCE, "a request could not be built", error)
                 done(unsendable(f"it could not be built ({type(error).__name__})"))

@@ -7,6 +7,7 @@ postponed, and for the others Redis is brought up to date.
 
 import random
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -71,6 +72,8 @@ class Starter:
         try:
             found = await self._queue_cache.at_least(claim.stamps)
             batch.queues = {id: queue for id, queue in found.items() if not queue.settings_error}
+            if unsigned := await self._deliverer.prepare(batch.queues.values()):
+                _leave_out(batch, unsigned)
             largest_tried = -1
             if not self._tests_locks and not self._set_aside.is_full:
                 share = min(self._memory.free_for_anyone, _BYTES_AT_ONCE) // len(batch.unsent)
@@ -171,3 +174,11 @@ class Starter:
                 f"The database refuses every task that Redis hands out, as {min(batch.unsent)}."
             )
             self._problems.report(_SOURCE, "attempts cannot be started", error)
+
+
+def _leave_out(batch: _Batch, queue_ids: Collection[int]) -> None:
+    """The tasks of these queues wait, and spend no attempt."""
+    batch.queues = {id: queue for id, queue in batch.queues.items() if id not in queue_ids}
+    for task_id, lease in batch.unsent.items():
+        if lane_key_of(lease)[0] in queue_ids:
+            batch.postpone(task_id, _WAIT_AFTER_FAILURE_MS)

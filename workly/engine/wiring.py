@@ -7,7 +7,6 @@ from functools import partial
 
 from workly.broker.cluster import Cluster
 from workly.delivery.client import Sender
-from workly.delivery.signing import Signer
 from workly.domain.clock import Clock
 from workly.domain.errors import Unavailable
 from workly.domain.ids import IdMaker, random_token
@@ -23,6 +22,7 @@ from workly.engine.maintenance.leader import Leadership
 from workly.engine.maintenance.periods import RetentionPeriods
 from workly.engine.maintenance.purge import Purge
 from workly.engine.maintenance.retention import Retention
+from workly.engine.maintenance.workspaces import WorkspacePurge
 from workly.engine.memory import MemoryBudget
 from workly.engine.offer import BrokerOfferer
 from workly.engine.record import Recorder
@@ -51,6 +51,7 @@ from workly.engine.transaction import Transactions
 from workly.metrics import Meter
 from workly.store import installation
 from workly.store.sql import Database
+from workly.vault.signers import Signers
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Engine:
     """The engine of one process. Nothing runs until someone runs its `loops`."""
 
     def __init__(
-        self, db: Database, links: BrokerLinks, client: Sender, signer: Signer, settings: EngineSettings
+        self, db: Database, links: BrokerLinks, client: Sender, signers: Signers, settings: EngineSettings
     ) -> None:
         self._db, self.links, self._settings = db, links, settings
         self._process_id, dispatches = random_token(), settings.max_in_flight is not None
@@ -127,7 +128,7 @@ class Engine:
         if not db.is_private:
             self.loops.append(loop_of(SnapshotWatch(db.slow, clock).watch_snapshots, is_long=True))
         if settings.max_in_flight is not None:
-            recorder = self._add_dispatching(client, signer, settings.max_in_flight)
+            recorder = self._add_dispatching(client, signers, settings.max_in_flight)
             for shard in self.shards:
                 self._add_recovery(shard, recorder)
             self._add_maintenance()
@@ -154,7 +155,7 @@ class Engine:
             self.loops += shard.named(loop_of(keeper.give_up_on_outbox))
         return shard
 
-    def _add_dispatching(self, client: Sender, signer: Signer, max_in_flight: int) -> Recorder:
+    def _add_dispatching(self, client: Sender, signers: Signers, max_in_flight: int) -> Recorder:
         db, links, cache, problems = self._db, self.links, self.queue_cache, self.problems
         clock, meter, signals, attempt_log = self.clock, self.meter, self.signals, AttemptLog()
         of_each = [shard.leases for shard in self.shards]
@@ -178,7 +179,7 @@ class Engine:
         recorder = Recorder(writer, set_aside, links.has_work)
         memory = MemoryBudget(self._settings.max_payload_bytes)
         deliverer = Deliverer(
-            client, signer, clock, cache, leases, memory, recorder, meter, signals, problems
+            client, signers, clock, cache, leases, memory, recorder, meter, signals, problems
         )
         starter = Starter(db.hot, cache, leases, memory, deliverer, set_aside, problems)
         self.dispatcher = Dispatcher(db, links, cache, leases, starter, deliverer, recorder, max_in_flight)
@@ -213,6 +214,7 @@ class Engine:
         chores = [
             loop_of(Expiry(db, transactions, self.links, self.queue_cache, clock, self.problems).expire),
             loop_of(self.purge.purge_deleted_queues, is_long=True),
+            loop_of(WorkspacePurge(db).purge_deleted_workspaces, is_long=True),
             loop_of(Retention(db, clock, self._settings.retention).apply_retention, is_long=True),
             loop_of(Erasures(db, transactions).finish_erasures),
             loop_of(cleanup.fold_counts),

@@ -4,6 +4,7 @@ from workly.alerts.sender import NO_SMTP
 from workly.domain import ids
 from workly.domain.clock import show_time
 from workly.domain.errors import ChannelExists, EmailUnavailable, Invalid, Missing
+from workly.operations import audit
 from workly.operations.common import MaybeCreated
 from workly.operations.context import Context
 from workly.store import alerts
@@ -16,7 +17,7 @@ MAX_CHANNELS = 10
 
 async def list_channels(context: Context) -> wire.Channels:
     """List the alert channels, oldest first."""
-    shown = [_show(channel) for channel in await alerts.channels(context.db)]
+    shown = [_show(channel) for channel in await alerts.channels(context.db, context.scope.workspace_id)]
     return wire.Channels(channels=shown, email_enabled=context.alert_sender.mailer is not None)
 
 
@@ -24,15 +25,23 @@ async def create_channel(context: Context, body: wire.NewChannel) -> MaybeCreate
     """Add an email address, a Slack webhook or a webhook of your own to be told of failures."""
     if body.type == "email" and context.alert_sender.mailer is None:
         raise EmailUnavailable(NO_SMTP)
-    channel = Channel(context.new_id(ids.CHANNEL), body.type, body.target, context.clock.now_ms())
+    channel = Channel(
+        context.new_id(ids.CHANNEL),
+        body.type,
+        body.target,
+        context.clock.now_ms(),
+        context.scope.workspace_id,
+    )
 
     async def add(sql: Sql) -> None:
-        others = await alerts.lock_channels(sql)
+        workspace = await context.scope.workspace(sql, lock="turn")
+        others = await alerts.channels(sql, workspace.id)
         if any((other.type, other.target) == (channel.type, channel.target) for other in others):
             raise ChannelExists("This alert channel exists already.")
         if len(others) >= MAX_CHANNELS:
             raise Invalid(f"There can be at most {MAX_CHANNELS} alert channels.")
         await alerts.add_channel(sql, channel)
+        await audit.record(context, sql, create_channel, f"alert_channel/{channel.id}", None, _show(channel))
 
     await context.db.transact(add)
     context.signals.note_change()
@@ -41,16 +50,23 @@ async def create_channel(context: Context, body: wire.NewChannel) -> MaybeCreate
 
 async def delete_channel(context: Context, id: str) -> None:
     """Remove an alert channel."""
-    if not await alerts.remove_channel(context.db, id):
-        raise Missing("alert channel", id)
+
+    async def remove(sql: Sql) -> None:
+        if not (channel := await alerts.remove_channel(sql, context.scope.workspace_id, id)):
+            raise Missing("alert channel", id)
+        await audit.record(context, sql, delete_channel, f"alert_channel/{id}", _show(channel), None)
+
+    await context.db.transact(remove)
     context.signals.note_change()
 
 
 async def test_channel(context: Context, id: str) -> None:
     """Send a test message to an alert channel."""
-    for channel in await alerts.channels(context.db):
+    workspace = await context.scope.workspace(context.db)
+    for channel in await alerts.channels(context.db, workspace.id):
         if channel.id == id:
-            return await context.alert_sender.send(channel, "Test alert", "Workly can reach this channel.")
+            body, now = "Workly can reach this channel.", context.clock.now_ms()
+            return await context.alert_sender.send(workspace, channel, "Test alert", body, now)
     raise Missing("alert channel", id)
 
 

@@ -4,6 +4,7 @@ import msgspec
 
 from workly.domain import ids
 from workly.domain.clock import show_time
+from workly.domain.errors import Missing
 from workly.operations.common import Operation, cursor_id, next_cursor
 from workly.operations.context import Context
 from workly.store import audit
@@ -36,7 +37,8 @@ async def record(
         key_name=caller.key_name,
         changes=msgspec.json.encode(changes).decode() if changes else None,
     )
-    await audit.add(sql, entry)
+    if not await audit.add(sql, entry):  # This also undoes a change that the deletion would have missed.
+        raise Missing("workspace", caller.workspace_name)
 
 
 async def list_audit_entries(context: Context, query: wire.AuditQuery) -> wire.AuditPage:

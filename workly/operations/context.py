@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from workly.alerts.sender import AlertSender
-from workly.delivery.signing import Signer
 from workly.domain.access import Caller
 from workly.domain.clock import Clock
 from workly.domain.ids import IdMaker
@@ -19,6 +18,7 @@ from workly.operations.key_use import KeyUse
 from workly.operations.large_counts import LargeCounts
 from workly.operations.scope import Scope
 from workly.store.sql import Database
+from workly.vault.signers import Signers
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Context:
     signals: Signals
     problems: Problems
     # What only operations use.
-    signer: Signer
+    signers: Signers
     alert_sender: AlertSender
     key_ring: KeyRing
     key_use: KeyUse

@@ -6,10 +6,12 @@ from workly.domain import ids
 from workly.domain.access import Caller
 from workly.domain.groups import Group
 from workly.domain.queues import CALLBACKS
+from workly.domain.workspaces import DEFAULT_ID
 from workly.engine.reactions.groups import close
 from workly.operations.common import MaybeCreated, cursor_id, next_cursor
 from workly.operations.context import Context
 from workly.store import groups
+from workly.store.sql import Sql
 from workly.wire import groups as wire
 
 
@@ -29,12 +31,21 @@ async def create_group(context: Context, body: wire.NewGroup) -> MaybeCreated[wi
         on_complete,
         workspace_id=context.scope.workspace_id,
     )
-    while not await groups.add(context.db, group):
+    while not await _add(context, group):
         if match := await groups.by_key(context.db, group.workspace_id, body.idempotency_key):
             await context.scope.require_group(context.db, match)
             return MaybeCreated(_show_to(context.caller, match), created=False)
     context.signals.note_change()
     return MaybeCreated(wire.show_group(group), created=True)
+
+
+async def _add(context: Context, group: Group) -> bool:
+    async def add(sql: Sql) -> bool:
+        await context.scope.keep_workspace(sql)
+        return await groups.add(sql, group)
+
+    # The default workspace is never deleted, and so is spared the transaction.
+    return await (add(context.db) if group.workspace_id == DEFAULT_ID else context.db.transact(add))
 
 
 async def list_groups(context: Context, query: wire.GroupsQuery) -> wire.GroupPage:

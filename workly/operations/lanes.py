@@ -71,9 +71,10 @@ async def resume_lane(context: Context, queue: str, lane: str) -> wire.Lane:
 async def lane_secret(context: Context, queue: str, lane: str) -> wire.LaneSecret:
     """Get the Standard Webhooks secret that the lane's receiver verifies with."""
     _check(lane)
-    await context.scope.queue(context.db, queue)
+    found = await context.scope.queue(context.db, queue)
+    signer = await context.signers.load(found.workspace, context.clock.now_ms())
     await audit.record(context, context.db, lane_secret, f"lane/{queue}/{lane}")
-    return wire.LaneSecret(secret=context.signer.lane_secret(queue, lane))
+    return wire.LaneSecret(secret=signer.lane_secret(queue, lane))
 
 
 def _check(lane: str) -> None:

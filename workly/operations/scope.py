@@ -15,9 +15,9 @@ from workly.domain.errors import Forbidden, Missing
 from workly.domain.groups import Group
 from workly.domain.queues import CALLBACKS, Kind, Queue, is_name
 from workly.domain.tasks import Task
-from workly.domain.workspaces import full_name
+from workly.domain.workspaces import DEFAULT_ID, Workspace, full_name
 from workly.operations.common import cursor_id, make_cursor
-from workly.store import group_queues, groups, queues, tasks
+from workly.store import group_queues, groups, queues, tasks, workspaces
 from workly.store.filters import Filter
 from workly.store.sql import Sql
 from workly.wire.values import OptionalPaging
@@ -33,6 +33,16 @@ class Scope:
     @property
     def workspace_id(self) -> int:
         return self.caller.workspace_id
+
+    async def workspace(self, sql: Sql, *, lock: workspaces.Lock | None = None) -> Workspace:
+        if found := await workspaces.one(sql, self.workspace_id, lock):
+            return found
+        raise Missing("workspace", self.caller.workspace_name)
+
+    async def keep_workspace(self, sql: Sql) -> None:
+        """Call this in a transaction that adds a row to it, or a deletion could leave that row behind."""
+        if self.workspace_id != DEFAULT_ID:
+            await self.workspace(sql, lock="keep")
 
     def full_name(self, name: str) -> str:
         """Text that is no name gives one that no queue has, so a slash cannot lead elsewhere."""

@@ -198,16 +198,16 @@ def show_attempt(attempt: StoredAttempt) -> wire.Attempt:
 
 async def _read_delivery(context: Context, operation: Operation, kind: Kind, id: str) -> Delivery:
     """It has the request's credentials and a signature that a receiver accepts, so it counts as a secret."""
-    shown = _delivery(context, await _load(context, kind, id))
+    shown = await _delivery(context, await _load(context, kind, id))
     await audit.record(context, context.db, operation, f"{NOUNS[kind]}/{id}")
     return shown
 
 
-def _delivery(context: Context, found: FullTask) -> Delivery:
+async def _delivery(context: Context, found: FullTask) -> Delivery:
     task, request = found.task, found.request
     number, now = max(1, task.attempt_count + task.is_waiting), context.clock.now_ms()
     lines = header_lines(
-        context.signer,
+        await context.signers.load(found.queue.workspace, now),
         found.queue,
         task,
         number,

@@ -43,7 +43,8 @@ async def put_workspace(
         sql = transaction.sql
         while not (old := await workspaces.named(sql, workspace, lock=True)):
             if (id := await workspaces.reserve(sql, workspace)) is not None:
-                made = Workspace(id, workspace, transaction.now, body)
+                _, secret = await context.signers.make_secret(sql, id)
+                made = Workspace(id, workspace, transaction.now, body, signing_secret=secret)
                 await save_workspace(transaction, made)
                 await _record(context, sql, put_workspace, workspace, None, made)
                 return made, True

@@ -16,8 +16,9 @@ from workly.domain.findings import Finding, Verdict
 from workly.server import preflight
 from workly.server.process import check_senders
 from workly.server.settings import Settings, load
-from workly.store import installation, postgres_checks, schema, sqlite_checks
+from workly.store import data_keys, installation, postgres_checks, schema, sqlite_checks
 from workly.store.connection import is_sqlite, open_postgres, sqlite_path
+from workly.vault.vault import CANNOT_OPEN
 
 _SAMPLES = 5
 _FAR_MS, _SKEWED_MS = 10, 1000
@@ -62,6 +63,8 @@ class _Doctor:
         is_current = sqlite_checks.inspect(path)
         yield Finding("SQLite file", Verdict.OK, f"{path} can be written")
         yield _check_schema(settings, is_current)
+        if is_current:
+            yield _check_data_key(settings, sqlite_checks.read_data_key(path))
 
     async def _postgres(self, settings: Settings) -> AsyncIterator[Finding]:
         async with contextlib.aclosing(open_postgres(settings.database_url)) as db:
@@ -86,6 +89,7 @@ class _Doctor:
                     yield obstacle or _check_schema(settings, is_current)
                     if is_current:
                         self._installation_id = (await installation.read(db)).id
+                        yield _check_data_key(settings, await data_keys.read(db))
 
     async def _redis(self, settings: Settings) -> AsyncIterator[Finding]:
         if not settings.redis_url:
@@ -109,6 +113,17 @@ def _check_schema(settings: Settings, is_current: bool) -> Finding:
     if settings.auto_migrate:
         return Finding("Schema", Verdict.OK, f"the start will migrate it to version {schema.VERSIONS[-1]}")
     return Finding("Schema", Verdict.FATAL, preflight.OUT_OF_DATE)
+
+
+def _check_data_key(settings: Settings, stored: str | None) -> Finding:
+    wrapper = settings.key_wrapper()
+    if stored is None:
+        return Finding("Encryption", Verdict.OK, "no secret is stored yet")
+    if wrapper.unwrap(stored) is None:
+        return Finding("Encryption", Verdict.FATAL, CANNOT_OPEN)
+    if wrapper.wraps_with and wrapper.should_rewrap(stored):
+        return Finding("Encryption", Verdict.OK, "the data key opens, and the start will wrap it again")
+    return Finding("Encryption", Verdict.OK, "the data key opens")
 
 
 async def _measure(store: str, read_seconds: Callable[[], Awaitable[float]]) -> list[Finding]:

@@ -16,6 +16,7 @@ from workly.store import installation, postgres_checks, postgres_setup, schema
 from workly.store.connection import describe
 from workly.store.postgres import Postgres
 from workly.store.sql import Database
+from workly.vault.vault import CannotDecrypt, Vault
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +54,7 @@ class Preflight:
             await self._check_tables(db)
             if not await schema.is_current(db):
                 raise StartupError(OUT_OF_DATE)
+            await self._open_vault(db)
             if db.is_private:
                 await installation.release_locks(db, None)
             return (await installation.read(db)).id
@@ -70,6 +72,12 @@ class Preflight:
         if self._settings.redis_url:
             address = redis_address(self._settings.redis_url)
             self._judge(await check_redis(links.client, links.installation, address))
+
+    async def _open_vault(self, db: Database) -> None:
+        try:
+            await Vault(db, self._settings.key_wrapper()).open()
+        except CannotDecrypt as error:
+            raise StartupError(str(error)) from None
 
     async def _check_server(self, db: Database) -> None:
         if isinstance(db, Postgres):

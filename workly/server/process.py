@@ -35,6 +35,8 @@ from workly.store.postgres import Postgres
 from workly.store.postgres_checks import check_postgres
 from workly.store.sql import Database
 from workly.tracing.switch import traced
+from workly.vault.signers import Signers
+from workly.vault.vault import Vault
 
 # What a stop may take beyond WORKLY_SHUTDOWN_TIMEOUT: writing the last results, and handing things back.
 _RECORDING_SECONDS, _HANDING_BACK_SECONDS = 3, 1
@@ -57,10 +59,11 @@ class Process:
         max_in_flight: int | None,
         metrics_folder: Path | None = None,
     ) -> None:
-        signer = Signer(settings.signing_secret, settings.signing_secret_previous)
-        sender = AlertSender(client, signer, _mailer(settings))
+        self._vault = Vault(db, settings.key_wrapper())
+        signers = Signers(Signer(settings.signing_secret, settings.signing_secret_previous), self._vault)
+        sender = AlertSender(client, signers, _mailer(settings))
         self.engine = engine = Engine(
-            db, links, task_client, signer, _engine_settings(settings, max_in_flight)
+            db, links, task_client, signers, _engine_settings(settings, max_in_flight)
         )
         watches = _store_watches(settings, db, engine)
         # A server that only accepts tasks does that well enough without Redis.
@@ -77,7 +80,7 @@ class Process:
             queue_cache=engine.queue_cache,
             signals=engine.signals,
             problems=engine.problems,
-            signer=signer,
+            signers=signers,
             alert_sender=sender,
             key_ring=KeyRing(db),
             key_use=(key_use := KeyUse(db, engine.clock)),
@@ -88,6 +91,7 @@ class Process:
         self.loops = [
             *engine.loops,
             loop_of(self.publish_metrics),
+            loop_of(self._vault.watch_data_key),
             loop_of(key_use.write_key_use, key_use.has_unwritten),
             *(Loop(f"watch_{watch.store}", watch.watch, is_long=True) for watch in watches),
             loop_of(SeriesLimit(db, engine.meter, settings.metrics_max_queues).limit_series),
@@ -126,6 +130,7 @@ class Process:
             async with asyncio.timeout(_HANDING_BACK_SECONDS):
                 await asyncio.wait(self._running)
                 await self.engine.hand_over()
+                await self._vault.watch_data_key()  # The next server may no longer have the previous secret.
 
 
 @contextlib.asynccontextmanager

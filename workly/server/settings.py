@@ -26,6 +26,7 @@ from workly.domain.duration_text import parse_duration
 from workly.domain.errors import StartupError
 from workly.domain.timings import SCALE_VARIABLE
 from workly.server.capacity import default_processes, usable_cpus
+from workly.vault.wrapping import Wrapper
 
 Mode = Literal["dev", "serve", "migrate"]
 
@@ -94,6 +95,9 @@ class Settings(BaseModel):
     # Not trimmed: a receiver that was given the same bytes must come to the same signature.
     signing_secret: str = Field("", repr=False)
     signing_secret_previous: str | None = Field(None, repr=False)
+    # Not trimmed either, since one of these may have to repeat a signing secret.
+    encryption_key: str | None = Field(None, repr=False)
+    encryption_key_previous: str | None = Field(None, repr=False)
     api_key: Text | None = Field(None, repr=False)
     mcp: Annotated[Literal["off", "read-only", "full"], _word] = "read-only"
     deny_networks: str = "link-local"
@@ -160,6 +164,12 @@ class Settings(BaseModel):
             raise ValueError(f"WORKLY_METRICS_PORT must differ from the API's port, {self.port}")
         return self
 
+    def key_wrapper(self) -> Wrapper:
+        signing = self.signing_secret, self.signing_secret_previous
+        encrypting = self.encryption_key, self.encryption_key_previous
+        wraps_with = encrypting if self.encryption_key else (*signing, self.encryption_key_previous)
+        return Wrapper(_those_set(wraps_with), _those_set((*encrypting, *signing)))
+
     def warnings(self) -> list[str]:
         """What an operator should hear at the start, though the server can run."""
         return [*_unknown_variables(), *(() if self.dev else self._risks())]
@@ -173,9 +183,13 @@ class Settings(BaseModel):
             yield "WORKLY_SIGNING_SECRET is the development secret, which everyone knows."
         if self.signing_secret != self.signing_secret.strip():
             yield "WORKLY_SIGNING_SECRET begins or ends with white space, which receivers must then have too."
-        for name in ("api_key", "signing_secret"):
+        for name in ("api_key", "signing_secret", "encryption_key"):
             if 0 < len(getattr(self, name) or "") < _SHORTEST_SAFE_SECRET:
                 yield f"{variable_of(name)} is short enough to guess. Make one with: openssl rand -hex 32"
+
+
+def _those_set(secrets: tuple[str | None, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, secrets)))
 
 
 def variable_of(field: str) -> str:

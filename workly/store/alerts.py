@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from workly.store.rollups import TOTALS
-from workly.store.sql import Sql, Statement, upsert
+from workly.store.sql import Sql, Statement, columns, upsert
 
 _MARK = upsert("alert_marks", {"queue_id": "bigint", "reported_until": "bigint"}, ["queue_id"])
 # This spares most queues a look into every part of the history.
@@ -13,9 +13,9 @@ _HAS_HAD_FAILURES = f"""(queues.id IN (SELECT queue_id FROM transitions
     OR EXISTS (SELECT 1 FROM rollups WHERE width = {TOTALS} AND rollups.queue_id = queues.id
                    AND bucket = 0 AND measure = 'failed'))"""
 _ADD_PENDING = Statement(
-    "INSERT INTO notices (id, subject, body, created_at, next_try_at)"
-    " SELECT *, created_at FROM batch WHERE EXISTS (SELECT 1 FROM alert_channels)",
-    batch={"id": "text", "subject": "text", "body": "text", "created_at": "bigint"},
+    """INSERT INTO notices (id, subject, body, created_at, workspace_id, next_try_at)
+       SELECT *, created_at FROM batch WHERE workspace_id IN (SELECT workspace_id FROM alert_channels)""",
+    batch={"id": "text", "subject": "text", "body": "text", "created_at": "bigint", "workspace_id": "bigint"},
 )
 
 
@@ -24,6 +24,7 @@ class Channel(NamedTuple):
     type: Literal["email", "slack", "webhook"]
     target: str
     created_at: int
+    workspace_id: int
 
 
 class PendingAlert(NamedTuple):
@@ -31,43 +32,48 @@ class PendingAlert(NamedTuple):
     subject: str
     body: str
     created_at: int
+    workspace_id: int
 
 
-async def channels(sql: Sql) -> list[Channel]:
-    return [
-        Channel(*row)
-        for row in await sql.fetch("SELECT id, type, target, created_at FROM alert_channels ORDER BY id")
-    ]
+async def channels(sql: Sql, workspace_id: int) -> list[Channel]:
+    query = f"SELECT {columns(Channel._fields)} FROM alert_channels WHERE workspace_id = :id ORDER BY id"
+    return [Channel(*row) for row in await sql.fetch(query, id=workspace_id)]
 
 
-async def lock_channels(sql: Sql) -> list[Channel]:
-    await sql.fetch("SELECT id FROM installation ORDER BY id LIMIT 1 FOR UPDATE")
-    return await channels(sql)
+async def any_channel(sql: Sql) -> bool:
+    return bool(await sql.fetch("SELECT 1 FROM alert_channels LIMIT 1"))
 
 
 async def add_channel(sql: Sql, channel: Channel) -> None:
-    await sql.fetch(
-        "INSERT INTO alert_channels (id, type, target, created_at) VALUES (:id, :type, :target, :created_at)",
-        **channel._asdict(),
-    )
+    query = f"INSERT INTO alert_channels ({columns(Channel._fields)}) VALUES (:{', :'.join(Channel._fields)})"
+    await sql.fetch(query, **channel._asdict())
 
 
-async def remove_channel(sql: Sql, channel_id: str) -> bool:
-    return bool(await sql.fetch("DELETE FROM alert_channels WHERE id = :id RETURNING id", id=channel_id))
+async def remove_channel(sql: Sql, workspace_id: int, channel_id: str) -> Channel | None:
+    query = f"""DELETE FROM alert_channels WHERE id = :id AND workspace_id = :workspace_id
+                RETURNING {columns(Channel._fields)}"""
+    rows = await sql.fetch(query, id=channel_id, workspace_id=workspace_id)
+    return Channel(*rows[0]) if rows else None
 
 
-async def unreported(sql: Sql, since: int, until: int, quiet_ms: int) -> dict[int, int]:
-    """The queues that have new failures and have been quiet long enough, and from when to report each."""
-    start = "GREATEST(COALESCE(reported_until, 0), :since)"
+async def unreported(sql: Sql, until: int, quiet_ms: int) -> dict[int, int]:
+    """The queues that have new failures and have been quiet long enough, and from when to report each.
+
+    Failures count from when the oldest channel of the queue's workspace was added.
+    """
+    start = "GREATEST(COALESCE(reported_until, 0), watched_since)"
     query = f"""
-        SELECT id, {start} FROM queues LEFT JOIN alert_marks ON queue_id = id
+        SELECT id, {start} FROM queues
+        JOIN (SELECT workspace_id, min(created_at) AS watched_since FROM alert_channels GROUP BY workspace_id)
+            AS watched USING (workspace_id)
+        LEFT JOIN alert_marks ON queue_id = id
         WHERE deleted_at IS NULL AND COALESCE(reported_until, 0) <= :quiet_since AND (
             SELECT finished_at FROM history
             WHERE history.queue_id = queues.id AND state = 'failed' AND finished_at >= {start}
                 AND {_HAS_HAD_FAILURES}
             ORDER BY finished_at LIMIT 1
         ) < :until"""
-    rows = await sql.fetch(query, since=since, until=until, quiet_since=until - quiet_ms, **sql.hints.floors)
+    rows = await sql.fetch(query, until=until, quiet_since=until - quiet_ms, **sql.hints.floors)
     return {row[0]: row[1] for row in rows}
 
 
@@ -76,18 +82,20 @@ async def mark_reported(sql: Sql, queue_ids: Collection[int], until: int) -> Non
 
 
 async def add_pending(sql: Sql, some: Sequence[PendingAlert]) -> None:
-    """Store nothing if there is no channel to send them to."""
+    """Store nothing for a workspace that has no channel."""
     await sql.fetch(_ADD_PENDING, some)
 
 
-async def take_pending(sql: Sql, now: int, next_try_at: int) -> PendingAlert | None:
-    """The oldest that is due. No one else gets it until `next_try_at`."""
-    due = "SELECT id FROM notices WHERE next_try_at <= :now ORDER BY id LIMIT 1"
-    if not await sql.fetch(due, now=now):
+async def take_pending(sql: Sql, now: int, next_try_at: int, skipped: list[int]) -> PendingAlert | None:
+    """The oldest that is due, in a workspace that is not `skipped`. It is ours until `next_try_at`."""
+    due = """SELECT id FROM notices WHERE next_try_at <= :now AND NOT workspace_id = ANY(:skipped)
+             ORDER BY id LIMIT 1"""
+    if not await sql.fetch(due, now=now, skipped=skipped):
         return None
     query = f"""UPDATE notices SET next_try_at = :later WHERE id = ({due} FOR UPDATE SKIP LOCKED)
-                RETURNING id, subject, body, created_at"""
-    return next((PendingAlert(*row) for row in await sql.fetch(query, now=now, later=next_try_at)), None)
+                RETURNING {columns(PendingAlert._fields)}"""
+    rows = await sql.fetch(query, now=now, later=next_try_at, skipped=skipped)
+    return next((PendingAlert(*row) for row in rows), None)
 
 
 async def remove_pending(sql: Sql, alert_id: str) -> None:

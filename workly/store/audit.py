@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from workly.domain import ids
+from workly.domain.workspaces import DEFAULT_ID
 from workly.store.sql import Sql, columns
 
 ERASED_TASK = "task/[erased]"
@@ -20,9 +21,13 @@ class Entry(NamedTuple):
     changes: str | None  # A JSON object.
 
 
-async def add(sql: Sql, entry: Entry) -> None:
-    query = f"INSERT INTO audit_log ({columns(Entry._fields)}) VALUES (:{', :'.join(Entry._fields)})"
-    await sql.fetch(query, **entry._asdict())
+async def add(sql: Sql, entry: Entry) -> bool:
+    """Return False if its workspace has been deleted. Otherwise that cannot happen before the commit."""
+    lock = "" if entry.workspace_id == DEFAULT_ID else "FOR KEY SHARE"
+    query = f"""INSERT INTO audit_log ({columns(Entry._fields)})
+                SELECT :id, id, :written_at::bigint, :action, :subject, :key_id, :key_name, :changes
+                FROM workspaces WHERE id = :workspace_id AND deleted_at IS NULL {lock} RETURNING id"""
+    return bool(await sql.fetch(query, **entry._asdict()))
 
 
 async def page(

@@ -89,6 +89,12 @@ async def prune(sql: Sql, now: int) -> None:
     await sql.fetch(f"DELETE FROM rollups WHERE width = {TOTALS} AND queue_id NOT IN (SELECT id FROM queues)")
 
 
+async def forget_removed_queues(sql: Sql) -> None:
+    # In this order, so that what a fold is moving just now is not missed.
+    for table in ("transitions", "rollups"):
+        await sql.fetch(f"DELETE FROM {table} WHERE queue_id NOT IN (SELECT id FROM queues)")
+
+
 async def read(sql: Sql, width: int, queue_ids: list[int], *, durations: bool = False) -> Counter[Key]:
     """One statement reads both tables, so that a fold in between cannot lose or double anything."""
     rows = await sql.fetch(

@@ -3,10 +3,12 @@
 import contextlib
 import os
 import sqlite3
+from collections.abc import Sequence
 from pathlib import Path
 
 from workly.domain.errors import StartupError
-from workly.store import schema
+from workly.store import data_keys, schema
+from workly.store.sql import Row
 
 OLDEST_VERSION = (3, 35)  # The first with RETURNING.
 
@@ -29,12 +31,19 @@ def inspect(path: Path) -> bool:
         return False
     if not os.access(path, os.R_OK | os.W_OK):
         raise StartupError(f"Cannot open the database {path}: we may not write to it.")
+    tables = {name for (name,) in _read(path, "SELECT name FROM sqlite_master WHERE type = 'table'")}
+    return schema.judge(tables, _read(path, schema.READ_VERSIONS) if schema.VERSION_TABLE in tables else [])
+
+
+def read_data_key(path: Path) -> str | None:
+    return next((wrapped for (wrapped,) in _read(path, data_keys.READ)), None)
+
+
+def _read(path: Path, query: str) -> Sequence[Row]:
     # Even a reader makes the write-ahead log's files, unless it is told that nobody writes.
     mode = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
     try:
         with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)) as file:
-            tables = {name for (name,) in file.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
-            versions = file.execute(schema.READ_VERSIONS).fetchall() if schema.VERSION_TABLE in tables else []
+            return file.execute(query).fetchall()
     except sqlite3.Error as error:
         raise StartupError(f"Cannot open the database {path}: {error}") from None
-    return schema.judge(tables, versions)

@@ -1,12 +1,16 @@
 """Workspaces. A deleted one keeps its row until all that was in it is gone."""
 
 from collections.abc import Collection
+from typing import Literal
 
 from workly.domain.workspaces import DEFAULT_ID, Workspace, read_workspace, write_workspace
 from workly.store import queues
 from workly.store.sql import Sql
 
 _SELECT = "SELECT record FROM workspaces WHERE deleted_at IS NULL"
+# `keep` holds off a change or a deletion. `turn` does too, and also waits for others who have asked for it.
+Lock = Literal["keep", "turn", "change"]
+_LOCKS = {None: "", "keep": "FOR KEY SHARE", "turn": "FOR NO KEY UPDATE", "change": "FOR UPDATE"}
 
 
 async def _where(sql: Sql, condition: str, **values: object) -> list[Workspace]:
@@ -22,6 +26,10 @@ async def by_id(sql: Sql, ids: Collection[int], *, lock: bool = False) -> dict[i
     """The lock is a shared one, which keeps a workspace as it is while something is made in it."""
     found = await _where(sql, f"id = ANY(:ids) ORDER BY id {'FOR KEY SHARE' if lock else ''}", ids=list(ids))
     return {workspace.id: workspace for workspace in found}
+
+
+async def one(sql: Sql, id: int, lock: Lock | None = None) -> Workspace | None:
+    return next(iter(await _where(sql, f"id = :id {_LOCKS[lock]}", id=id)), None)
 
 
 async def page(sql: Sql, after_name: str, limit: int) -> list[Workspace]:

@@ -41,6 +41,7 @@ class TracedClient:
         body: bytes,
         timeout_ms: int,
         done: Callable[[Result], None],
+        denied: str = "",
     ) -> Exchange:
         by_name = as_dict(headers)
         span = self._tracer.start_span(
@@ -57,7 +58,9 @@ class TracedClient:
             finally:
                 done(result)
 
-        return self._client.send(method, url, _with_traceparent(headers, span), body, timeout_ms, end_span)
+        return self._client.send(
+            method, url, _with_traceparent(headers, span), body, timeout_ms, end_span, denied
+        )
 
     def close(self) -> None:
         self._client.close()

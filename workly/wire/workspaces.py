@@ -8,11 +8,12 @@ from msgspec import UNSET, Meta
 from workly.delivery.guard import AddressList
 from workly.domain import workspaces
 from workly.domain.clock import show_time
-from workly.domain.queues import plain_number
+from workly.domain.queues import Shape, plain_number
 from workly.wire.queues import Stats
 from workly.wire.values import Reply, Time
 
 _MOST_NETWORKS = 256
+_LONGEST_OVERLAP_SECONDS = 365 * 86_400
 
 
 class WorkspaceSettings(workspaces.WorkspaceSettings, kw_only=True, forbid_unknown_fields=True):
@@ -46,3 +47,13 @@ def show_workspace(workspace: workspaces.Workspace, stats: Stats) -> Workspace:
 class Workspaces(Reply, kw_only=True):
     workspaces: list[Workspace]
     next_cursor: str | None = None
+
+
+class SigningSecret(Reply, kw_only=True):
+    secret: str
+
+
+class Rotation(Shape, kw_only=True):
+    overlap_seconds: Annotated[
+        float, Meta(ge=0, le=_LONGEST_OVERLAP_SECONDS, description="For how long the old secret signs too.")
+    ] = 86_400

@@ -3,6 +3,7 @@
 leader     decides which dispatcher that is
 expiry     fails tasks that are past their expiry
 purge      erases the tasks of deleted queues
+workspaces erases what else deleted workspaces have left
 erasures   erases and scrubs the tasks that had not ended when that was asked for
 retention  erases finished tasks and groups that are old
 parts      seals and empties the parts of the history, for retention. `periods` says when tasks are old

@@ -62,7 +62,8 @@ async def _save(transaction: Transaction, changes: list[tuple[Gate, Gate]]) -> N
 
 
 def _alert(transaction: Transaction, gate: Gate) -> PendingAlert:
-    name = transaction.queues[gate.queue_id].name
+    queue = transaction.queues[gate.queue_id]
+    name = queue.name
     if gate.auto_paused_since is None:
         subject, lines = f"Queue {name}: resumed", ["It is no longer auto-paused, and delivers again."]
     else:
@@ -73,7 +74,7 @@ def _alert(transaction: Transaction, gate: Gate) -> PendingAlert:
         ]
     if transaction.public_url:
         lines.append(f"{transaction.public_url}/queues/{name}")
-    return PendingAlert(transaction.new_id(), subject, "\n".join(lines), transaction.now)
+    return PendingAlert(transaction.new_id(), subject, "\n".join(lines), transaction.now, queue.workspace.id)
 
 
 REACTION = AutoPause()

@@ -49,6 +49,40 @@ CREATE UNIQUE INDEX groups_by_key ON task_groups (idempotency_key, workspace_id)
     WHERE idempotency_key IS NOT NULL
 """
 
+# What is new gets the owner and the grants of the old, whoever migrates and whatever that role's default
+# privileges are. The tables hold secrets, so a privilege on `queues` counts only with the same on `api_keys`.
+COPY_GRANTS = """
+DO $$
+DECLARE
+    old CONSTANT regclass := 'queues';
+    tables CONSTANT regclass[] := ARRAY['workspaces', 'data_keys', 'audit_log'];
+    made CONSTANT regclass[] := tables || 'workspaces_id_seq'::regclass;
+    note CONSTANT text := obj_description('workly_version'::regclass, 'pg_class');
+    command text;
+BEGIN
+    FOR command IN
+        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', oid::regclass, {grantee})
+        FROM pg_class, aclexplode(relacl) WHERE oid = ANY(made) AND grantee <> relowner
+    LOOP EXECUTE command; END LOOP;
+    FOR command IN  -- A sequence follows its table.
+        SELECT format('ALTER TABLE %s OWNER TO %s', unnest(tables), relowner::regrole) FROM pg_class
+        WHERE oid = old AND pg_get_userbyid(relowner) <> current_user
+    LOOP EXECUTE command; END LOOP;
+    FOR command IN
+        SELECT format('GRANT %s ON %s TO %s', privilege_type, array_to_string(tables, ', '), {grantee})
+        FROM pg_class, aclexplode(relacl) WHERE oid = old AND grantee <> relowner
+            AND has_table_privilege(grantee, 'api_keys', privilege_type)
+        UNION ALL SELECT format('GRANT %s ON SEQUENCE workspaces_id_seq TO %s', privilege_type, {grantee})
+        FROM pg_class, aclexplode(relacl) WHERE oid = 'queues_id_seq'::regclass AND grantee <> relowner
+    LOOP EXECUTE command; END LOOP;
+    -- `postgres_setup.py` lists there the tables whose grants are an operator's, and not to be revoked.
+    IF old::oid::text = ANY(string_to_array(note, ' ')) THEN
+        EXECUTE format(
+            'COMMENT ON TABLE workly_version IS %L', note || ' ' || array_to_string(made::oid[], ' '));
+    END IF;
+END $$
+""".format(grantee="CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END")
+
 
 def upgrade() -> None:
     if _is_sqlite():
@@ -61,6 +95,8 @@ def upgrade() -> None:
     _run(f"{TABLES}; {COLUMNS}")
     record = json.dumps({"id": 0, "name": "default", "created_at": round(time.time() * 1000)})
     op.get_bind().exec_driver_sql(f"INSERT INTO workspaces VALUES (0, 'default', '{record}', NULL)")
+    if not _is_sqlite():
+        op.get_bind().exec_driver_sql(COPY_GRANTS)
 
 
 def _remake_groups_without_unique_key() -> None:

@@ -1,0 +1,31 @@
+"""Erasing what is left of deleted workspaces. Their queues are purged like any other deleted queue."""
+
+from dataclasses import dataclass
+
+from workly.domain.timings import POLL_SECONDS
+from workly.store import rollups, workspace_removal
+from workly.store.sql import Database
+
+_BATCH = 1000
+_REST_SECONDS = 3 * POLL_SECONDS
+
+
+@dataclass(frozen=True)
+class WorkspacePurge:
+    """Nothing can be added meanwhile: whoever makes something in a workspace holds a lock on its row."""
+
+    db: Database
+
+    async def purge_deleted_workspaces(self) -> float:
+        deleted = await workspace_removal.deleted(self.db)
+        if not deleted:
+            return _REST_SECONDS
+        if await workspace_removal.remove_belongings(self.db, list(deleted), _BATCH):
+            return 0
+        # Purging a task still moves the counts of its group and its queue, so those go last.
+        if emptied := [id for id, has_queues in deleted.items() if not has_queues]:
+            if await workspace_removal.remove_groups(self.db, emptied, _BATCH):
+                return 0
+            await rollups.forget_removed_queues(self.db.slow)
+            await workspace_removal.remove(self.db, emptied)
+        return POLL_SECONDS

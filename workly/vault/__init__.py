@@ -1,0 +1,1 @@
+"""Secrets that are stored: `vault` encrypts them under the data key, and `signers` signs with workspaces'."""
