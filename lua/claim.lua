@@ -1,10 +1,11 @@
--- Hand back what has finished, then lease due tasks: queues in turn, and their lanes in turn.
+-- Hand back what has finished, then lease due tasks: workspaces in turn, then their queues, then their lanes.
 -- ARGV:  token, lease_ms,
 --        wanted: the most to lease, which counts as 5,000 if it is more,
 --        unreserved, small: past `unreserved` of them, only a queue with under `small` in flight is served,
 --        skipped: the ids of queues to take nothing from, with spaces between them,
 --        freed: leases whose slots are free, ended: leases that are over, with any slot they take,
---        refunded: leases that sent nothing
+--        refunded: leases that sent nothing,
+--        share, shares: the most to lease for one workspace, and `id:most` for those that may have less
 -- Reply: the time in ms, ms until it is worth asking again (-1 if never), the new leases,
 --        and `id:version` for each queue that they are from
 --# include epoch
@@ -13,6 +14,7 @@
 --# include buckets
 --# include slots
 --# include turns
+--# include workspaces
 --# include limits
 local MOST_WANTED = 5000 -- `unpack` fails near 8,000.
 local token, lease_ms, wanted = ARGV[1], tonumber(ARGV[2]), math.min(tonumber(ARGV[3]), MOST_WANTED)
@@ -22,10 +24,21 @@ local skipped = {}
 for queue in string.gmatch(ARGV[6], "%S+") do
   skipped[queue] = true
 end
+local usual_share, shares = tonumber(ARGV[10]), {}
+for workspace, most in string.gmatch(ARGV[11], "(%d+):(%d+)") do
+  shares[workspace] = tonumber(most)
+end
 
 local PROMOTED_AT_ONCE, VISITS_PER_PROMOTION = 1000, 500
 local RESERVE_WAIT_US = 50000
-local claimed, stamps, passed_over = {}, {}, {}
+local VISITS_FOR_ONE_TASK = 2 -- Its queue and its lane.
+local claimed, stamps, passed_over, passed_over_workspaces = {}, {}, {}, {}
+
+local records = {}
+local function record_of(queue)
+  records[queue] = records[queue] or redis.call("HGET", queues, queue) or ""
+  return records[queue]
+end
 
 local function free_slots(text)
   for queue, by_lane in pairs(slots_of(text)) do
@@ -39,7 +52,7 @@ local function free_slots(text)
         unparked[size + 1], unparked[size + 2] = now_us, lane
       end
       call_with(unparked, "ZADD", key(queue, "lanes"), "XX", "LT")
-      redis.call("ZADD", turns, "LT", now_us, queue)
+      give_turn(workspace_in(record_of(queue)), queue, now_us)
     end
   end
 end
@@ -100,7 +113,7 @@ local function visit_queue(queue, share)
     passed_over[#passed_over + 1] = queue
     return 0, now_us + RESERVE_WAIT_US
   end
-  local settings = read_settings(redis.call("HGET", queues, queue) or "")
+  local settings = read_settings(record_of(queue))
   if not settings.version or settings.concurrency == 0 then
     return 0, nil -- New settings bring it back.
   end
@@ -144,6 +157,42 @@ local function visit_queue(queue, share)
   return taken, turn ~= PARKED and turn or nil
 end
 
+local function visit_workspace(workspace, share)
+  local left, its_turns = shares[workspace] or usual_share, turns_of(workspace)
+  if left == 0 and redis.call("EXISTS", its_turns) == 1 then
+    passed_over_workspaces[#passed_over_workspaces + 1] = workspace
+    return 0, now_us + RESERVE_WAIT_US
+  end
+  -- Or a workspace that uses up the visits would do so ahead of the same others in every call.
+  visits_left = math.max(visits_left, VISITS_FOR_ONE_TASK)
+  local taken = take_turns(its_turns, math.min(share, left), visit_queue)
+  shares[workspace] = left - taken
+  local turn = first_score(its_turns)
+  return taken, turn and turn <= tick_us and AGAIN or turn
+end
+
+-- Reply: the next turn, or nil if nothing waits.
+local function visit_workspaces()
+  if redis.call("EXISTS", workspaces) == 0 then
+    local _, turn = visit_workspace(DEFAULT_WORKSPACE, wanted)
+    return turn
+  end
+  local default_turn = first_score(turns)
+  if default_turn then
+    redis.call("ZADD", workspaces, "LT", math.max(default_turn, now_us), DEFAULT_WORKSPACE)
+  end
+  take_turns(workspaces, wanted, visit_workspace)
+  local turn = first_score(workspaces)
+  for _, workspace in ipairs(passed_over_workspaces) do
+    redis.call("ZADD", workspaces, now_us, workspace)
+  end
+  local first_two = redis.call("ZRANGE", workspaces, 0, 1)
+  if #first_two == 1 and first_two[1] == DEFAULT_WORKSPACE then
+    redis.call("DEL", workspaces)
+  end
+  return turn
+end
+
 go_on_when_full()
 hand_back()
 
@@ -154,7 +203,7 @@ elseif tonumber(marker[2]) > now_ms then
   return { now_ms, marker[2] - now_ms, "", "" }
 end
 
-take_turns(turns, wanted, visit_queue)
+local next_turn = visit_workspaces()
 
 local lapses_at, scored = string.format("%.0f", now_ms + lease_ms), {}
 for index, lease in ipairs(claimed) do
@@ -162,10 +211,9 @@ for index, lease in ipairs(claimed) do
 end
 call_with(scored, "ZADD", leases)
 
-local next_turn = first_score(turns)
 local wait_ms = next_turn and math.max(0, math.ceil((next_turn - tick_us) / 1000)) or -1
 -- Only this caller waits for the queues that it skipped. For the next, their turn has come.
 for _, queue in ipairs(passed_over) do
-  redis.call("ZADD", turns, now_us, queue)
+  give_turn(workspace_in(record_of(queue)), queue, now_us)
 end
 return { now_ms, wait_ms, table.concat(claimed, "\n"), table.concat(stamps, " ") }

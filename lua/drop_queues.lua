@@ -2,13 +2,14 @@
 -- ARGV:  the queues
 -- Reply: the queues that still have lanes, for which the caller calls again
 --# include epoch
+--# include workspaces
 local lanes_to_drop, unfinished = 1000, {}
 
 for _, queue in ipairs(ARGV) do
   local lanes = key(queue, "lanes")
   redis.call("UNLINK", key(queue, "delayed"), key(queue, "gates"))
+  remove_turn(workspace_in(redis.call("HGET", queues, queue)), queue)
   redis.call("HDEL", queues, queue)
-  redis.call("ZREM", turns, queue)
   if lanes_to_drop > 0 then
     for _, lane in ipairs(redis.call("ZRANGE", lanes, 0, lanes_to_drop - 1)) do
       redis.call("UNLINK", key(queue, "ready:" .. lane))

@@ -4,6 +4,7 @@
 --# include epoch
 --# include records
 --# include ready
+--# include workspaces
 local LONG_BACKLOG = 1000
 
 local full = false
@@ -93,7 +94,7 @@ for index = 2, #ARGV, 3 do
   end
   if changed or soonest < math.huge then
     local turn = changed and now_us or math.max(now_us, soonest * 1000)
-    moved = moved + redis.call("ZADD", turns, "LT", "CH", turn, queue)
+    moved = moved + give_turn(workspace_in(ARGV[index + 1]), queue, turn)
   end
 end
 if moved > 0 then

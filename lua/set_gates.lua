@@ -4,6 +4,7 @@
 --# include epoch
 --# include leases
 --# include records
+--# include workspaces
 go_on_when_full()
 extend_leases(ARGV[1], ARGV[2])
 
@@ -16,6 +17,6 @@ for index = 3, #ARGV, 3 do
     redis.call("HSET", key(queue, "gates"), lane, with_names_of(stored, gate))
   end
   redis.call("ZADD", key(queue, "lanes"), "XX", "LT", now_us, lane)
-  redis.call("ZADD", turns, "LT", now_us, queue)
+  give_turn(workspace_in(redis.call("HGET", queues, queue)), queue, now_us)
 end
 wake_dispatchers()

@@ -11,6 +11,9 @@ end
 redis.call("PUBLISH", string.match(KEYS[1], "^.-}") .. ":pulse", "")
 
 local time = redis.call("TIME")
-local due_soon = redis.call("ZCOUNT", KEYS[1] .. ":turns", "-inf", string.format("%.0f", (time[1] + 5) * 1000000 + time[2]))
-local has_work = redis.call("EXISTS", KEYS[1] .. ":leases") + due_soon
+local soon_us = string.format("%.0f", (time[1] + 5) * 1000000 + time[2])
+local has_work = redis.call("EXISTS", KEYS[1] .. ":leases")
+for _, turns in ipairs({ ":turns", ":workspaces" }) do
+  has_work = has_work + redis.call("ZCOUNT", KEYS[1] .. turns, "-inf", soon_us)
+end
 return { redis.call("EXISTS", KEYS[1]), has_work, time[1], time[2], info }

@@ -2,6 +2,7 @@
 -- ARGV:  lease_ms, leases that stand for the tasks until it has, lines of `queue id priority lane`
 --# include epoch
 --# include leases
+--# include workspaces
 go_on_when_full()
 extend_leases(ARGV[1], ARGV[2])
 
@@ -21,6 +22,6 @@ for queue, by_lane in pairs(ready) do
     end
   end
   if redis.call("EXISTS", key(queue, "lanes"), key(queue, "delayed")) == 0 then
-    redis.call("ZREM", turns, queue)
+    remove_turn(workspace_in(redis.call("HGET", queues, queue)), queue)
   end
 end

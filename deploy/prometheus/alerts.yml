@@ -71,36 +71,36 @@ groups:
     rules:
       - alert: WorklyQueueBehind
         expr: |
-          max by (job, queue) (workly_queue_oldest_due_age_seconds) > 600
-            unless max by (job, queue) (workly_queue_paused + workly_queue_auto_paused) > 0
+          max by (job, workspace, queue) (workly_queue_oldest_due_age_seconds) > 600
+            unless max by (job, workspace, queue) (workly_queue_paused + workly_queue_auto_paused) > 0
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "A task in {{ $labels.queue }} has been due for {{ $value | humanizeDuration }}."
+          summary: "A task in {{ $labels.workspace }}/{{ $labels.queue }} has been due for {{ $value | humanizeDuration }}."
 
       - alert: WorklyQueueAutoPaused
-        expr: max by (job, queue) (workly_queue_auto_paused) == 1
+        expr: max by (job, workspace, queue) (workly_queue_auto_paused) == 1
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "Queue {{ $labels.queue }} has paused itself, because its endpoint keeps failing."
+          summary: "Queue {{ $labels.workspace }}/{{ $labels.queue }} has paused itself, because its endpoint keeps failing."
 
       - alert: WorklyTasksFailing
         expr: |
-          sum by (job, queue) (rate(workly_tasks_completed_total{state="failed"}[10m]))
-            / sum by (job, queue) (rate(workly_tasks_completed_total[10m])) > 0.05
+          sum by (job, workspace, queue) (rate(workly_tasks_completed_total{state="failed"}[10m]))
+            / sum by (job, workspace, queue) (rate(workly_tasks_completed_total[10m])) > 0.05
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $value | humanizePercentage }} of the tasks in {{ $labels.queue }} fail for good."
+          summary: "{{ $value | humanizePercentage }} of the tasks in {{ $labels.workspace }}/{{ $labels.queue }} fail for good."
 
       - alert: WorklyScheduleFailing
         # increase() misses the step with which a series first appears, so the second half looks for that.
         expr: |
-          sum by (job, schedule) (
+          sum by (job, workspace, schedule) (
             increase(workly_schedule_runs_total{state="failed"}[15m]) > 0
               or (
                 workly_schedule_runs_total{state="failed"}
@@ -110,4 +110,4 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "A run of the schedule {{ $labels.schedule }} has failed."
+          summary: "A run of the schedule {{ $labels.workspace }}/{{ $labels.schedule }} has failed."

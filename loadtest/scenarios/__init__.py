@@ -15,6 +15,7 @@ from loadtest.scenarios import (
     race,
     recovery,
     soak,
+    workspaces,
 )
 from loadtest.scenarios.history import expiring, footprint, long_history, migration, snapshot
 
@@ -42,6 +43,11 @@ _BY_SUITE = {
         "lane-beside-plain": isolation.lane_beside_plain,
         "unfolded-counts": isolation.unfolded_counts,
         "wide-debounce": isolation.wide_debounce,
+    },
+    "workspaces": {
+        "workspace-flood": workspaces.flood,
+        "workspaces-many": workspaces.many,
+        "workspace-quotas": workspaces.quotas,
     },
     "cluster": {"cluster-spread": cluster.spread, "cluster-faults": cluster.faults},
     "network": {"distance": partial(distance.distance, list(distance.WORKLOADS))},

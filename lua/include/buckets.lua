@@ -1,4 +1,4 @@
--- Token buckets. One that has no key is full.
+-- Token buckets. One that has no key is full. Unless it is given a size, it holds a tenth of a second's tokens.
 local LONGEST_WAIT_US = 1e15
 
 local function capacity(rate)
@@ -9,17 +9,18 @@ local function microseconds_to_gain(tokens, rate)
   return math.min(math.ceil(tokens / rate * 1000000), LONGEST_WAIT_US)
 end
 
-local function read_bucket(bucket, rate)
+local function read_bucket(bucket, rate, size)
+  size = size or capacity(rate)
   local stored = redis.call("GET", bucket)
   if not stored then
-    return capacity(rate)
+    return size
   end
   local tokens, at_us = string.match(stored, "(%S+) (%S+)")
-  return math.min(capacity(rate), tokens + math.max(0, now_us - at_us) * rate / 1000000)
+  return math.min(size, tokens + math.max(0, now_us - at_us) * rate / 1000000)
 end
 
-local function write_bucket(bucket, rate, tokens)
-  local full_in_ms = math.ceil(microseconds_to_gain(capacity(rate) - tokens, rate) / 1000)
+local function write_bucket(bucket, rate, tokens, size)
+  local full_in_ms = math.ceil(microseconds_to_gain((size or capacity(rate)) - tokens, rate) / 1000)
   redis.call("SET", bucket, string.format("%.9f %.0f", tokens, now_us), "PX", full_in_ms + 1)
 end
 

@@ -1,4 +1,4 @@
--- Round robin over a sorted set, used for the queues and again for the lanes of each.
+-- Round robin over a sorted set, used for the workspaces, for their queues, and for the lanes of each queue.
 local AGAIN, PARKED = 0, math.huge
 
 -- Ticks order the turns taken within this call. A visit takes longer than a microsecond,

@@ -11,6 +11,7 @@ from workly.broker.encoding import task_id_of
 from workly.domain.gates import Gate
 from workly.domain.queues import Queue, QueueSettings
 from workly.domain.tasks import Entry
+from workly.domain.workspaces import Workspace
 
 EPOCH = "2000-test"
 # Limits are tested at a pace so slow that the real time a test takes cannot matter.
@@ -21,11 +22,18 @@ _load = scripts.load
 _READ_TIME = 'local time = redis.call("TIME")'
 
 
-def make_queue(id=1, *, version=1, paused=False, max_concurrency=10_000, **settings):
+def make_queue(id=1, *, version=1, paused=False, workspace=0, max_concurrency=10_000, **settings):
     settings = msgspec.convert({"max_concurrency": max_concurrency, **settings}, QueueSettings)
     times = {"created_at": 0, "updated_at": 0}
     return Queue(
-        id=id, kind="queue", name=f"q{id}", version=version, settings=settings, paused=paused, **times
+        id=id,
+        kind="queue",
+        name=f"q{id}",
+        version=version,
+        settings=settings,
+        paused=paused,
+        workspace=Workspace(workspace, f"w{workspace}"),
+        **times,
     )
 
 

@@ -16,6 +16,7 @@ CALLS = {
     "demote": lambda broker: broker.demote([(1, 0, ENTRY.id, ENTRY.lane)]),
     "set_gates": lambda broker: broker.set_gates([Gate(1, "x", paused=True)]),
     "drop_queue": lambda broker: broker.drop_queues([1]),
+    "take_allowance": lambda broker: broker.take_allowance(7, 10, returned=0, needed=1, spare=0),
     "claim": lambda broker: broker.claim(Demand(1, 1, 0), [LEASE], [LEASE], [LEASE]),
     "renew": lambda broker: broker.renew([LEASE], []),
     "adopt": lambda broker: broker.adopt([LEASE]),

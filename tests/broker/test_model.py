@@ -1,11 +1,13 @@
 """Random histories, checked at every claim against a plain model of what may go."""
 
 import random
+from collections import Counter
 
 import pytest
 from msgspec.structs import replace
 
 from tests.broker.rig import ONE_PER_STEP, STEP_MS, make_queue
+from workly.broker.broker import Demand
 from workly.broker.encoding import lane_key_of
 from workly.domain.gates import WHOLE_QUEUE, Gate
 
@@ -54,7 +56,8 @@ class Model:
 
 
 class History:
-    def __init__(self, rig, seed):
+    def __init__(self, rig, seed, workspaces):
+        self.workspaces = workspaces
         self.rig, self.random, self.model = rig, random.Random(seed), Model(rig.now_ms())
         self.next_id = self.claimed = 0
 
@@ -75,9 +78,10 @@ class History:
         id = id or self.any_queue().id
         version = self.model.queues[id].version + 1 if id in self.model.queues else 1
         settings = {"max_concurrency": 5, **self.any_limits(), "lanes": self.any_limits()}
+        settings["workspace"] = id % self.workspaces
         self.model.queues[id] = make_queue(id, version=version, paused=self.random.random() < 0.1, **settings)
         await self.rig.offer(self.model.queues[id])
-        await self.rig.offer(make_queue(id, version=version - 1, paused=True))
+        await self.rig.offer(make_queue(id, version=version - 1, paused=True, workspace=id % self.workspaces))
 
     async def create_queue(self):
         self.next_id += 1
@@ -137,24 +141,35 @@ class History:
         for lease in ended:
             del model.recording[lease]
 
-        claim = await self.rig.claim(wanted, freed=freed, ended=ended, refunded=refunded)
+        shares = {id: self.random.randint(0, 2) for id in self.some(range(1, self.workspaces))}
+        demand = Demand(wanted, wanted, 0, shares=shares)
+        could_go = self.workspaces_of(model.claimable()).keys() - {id for id in shares if not shares[id]}
+        claim = await self.rig.broker.claim(demand, freed=freed, ended=ended, refunded=refunded)
         for lease in claim.leases:
             model.start(lease)
         self.claimed += len(claim.leases)
         assert len(claim.leases) <= wanted
         assert set(claim.stamps) == {model.queues[lane_key_of(lease)[0]].stamp for lease in claim.leases}
-        if model.claimable():
+        taken = self.workspaces_of(map(model.sending.get, claim.leases))
+        assert all(taken[id] <= most for id, most in shares.items())
+        if any(taken[id] != shares.get(id) for id in self.workspaces_of(model.claimable())):
             assert (len(claim.leases), claim.wait_ms) == (wanted, 0), "work was left that could go"
+        if wanted >= self.workspaces:
+            assert taken.keys() == could_go, "a workspace missed its turn"
+
+    def workspaces_of(self, entries):
+        return Counter(entry.queue_id % self.workspaces for entry in entries)
 
 
 @pytest.mark.parametrize(
     ("backend", "seed"),
     [*(("redis", seed) for seed in range(12)), *(("fakeredis", seed) for seed in (12, 13))],
 )
-async def test_random_histories(rig, seed):
-    history = History(rig, seed)
+@pytest.mark.parametrize("workspaces", [1, 3])
+async def test_random_histories(rig, seed, workspaces):
+    history = History(rig, seed, workspaces)
     model = history.model
-    for _ in range(3):
+    for _ in range(2 + workspaces):
         await history.create_queue()
     weights = {
         history.claim: 40,
@@ -173,7 +188,9 @@ async def test_random_histories(rig, seed):
     # With every limit lifted, exactly what still waits comes out, and nothing stays behind.
     await rig.finish([*model.sending, *model.recording])
     await rig.broker.set_gates(Gate(*place) for place in model.gates)
-    await rig.broker.offer({make_queue(id, version=10_000): [] for id in model.queues})
+    await rig.broker.offer(
+        {make_queue(id, version=10_000, workspace=id % workspaces): [] for id in model.queues}
+    )
     rig.jump(2 * STEP_MS)
     assert sorted(lease.split()[0] for lease in await rig.drain()) == sorted(model.waiting)
     assert {key for key in await rig.keys() if ":bucket:" not in key} == set()

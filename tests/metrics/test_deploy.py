@@ -96,8 +96,14 @@ def installation(*, sick):
         queues = [
             QueueGauges("emails", 1, 1, 1, 1, False, False, 900 if sick else 1),
             QueueGauges("held", 1, 0, 0, 0, not sick, sick, 900),
+            QueueGauges("7/emails", 1, 0, 0, 0, True, False, 900),  # Its pause must not silence its namesake.
         ]
-        gauges = Gauges(90 if sick else 0, queues, [ScheduleGauges("nightly", False, 1)])
+        gauges = Gauges(
+            90 if sick else 0,
+            queues,
+            [ScheduleGauges("nightly", False, 1)],
+            workspaces={0: "default", 7: "staging"},
+        )
         Reply(
             200,
             b"".join(Registry(meter, None, leads=lambda: not sick).render(gauges)),
@@ -120,7 +126,8 @@ def test_prometheus_alerts_on_the_sick_only_and_fills_every_panel(run, endpoint)
     for alert, expression in ALERTS.items():
         jobs = [labels["job"] for labels in prometheus.query(expression)]
         assert jobs == ["workly_down" if alert == "WorklyDown" else "workly_sick"], alert
+    variables = {"$job": "workly_well", "$workspace": ".*", "$queue": ".*", "$__rate_interval": "1m"}
     for expression in PANEL_QUERIES:
-        for variable, value in {"$job": "workly_well", "$queue": ".*", "$__rate_interval": "1m"}.items():
+        for variable, value in variables.items():
             expression = expression.replace(variable, value)
         assert prometheus.query(expression), expression

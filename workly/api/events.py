@@ -1,4 +1,4 @@
-"""A stream that says when something has changed, and not what: the client reads again what it shows."""
+"""A stream that says when something in a workspace has changed, and not what: the client reads again."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,6 @@ from aiohttp import web
 from workly.api.replies import SECURITY_HEADERS
 from workly.domain.errors import WorklyError
 from workly.engine.runtime.signals import Signals
-from workly.engine.runtime.wakeup import Wakeup
 from workly.operations.context import Context
 
 _HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-store", "X-Accel-Buffering": "no"}
@@ -25,25 +24,21 @@ class EventStream:
         self, request: web.BaseRequest, may_go_on: Callable[[], Awaitable[bool]]
     ) -> web.StreamResponse:
         """Until the client leaves, its key is revoked, or the server stops."""
-        response, wakeup = web.StreamResponse(headers=_HEADERS | SECURITY_HEADERS), Wakeup()
-        self._signals.watchers.add(wakeup)
-        try:
-            with contextlib.suppress(ConnectionError, WorklyError):
-                await response.prepare(request)
-                await response.write(b"retry: 2000\nevent: ready\ndata: {}\n\n")
-                beat_at = time.monotonic()
-                while request.transport and not request.transport.is_closing():
-                    has_changed = await wakeup.wait(_CHECK_SECONDS)
-                    if not await may_go_on():
-                        break
-                    if has_changed:
-                        await response.write(b"event: change\ndata: {}\n\n")
-                        await asyncio.sleep(_GAP_SECONDS)
-                    if time.monotonic() - beat_at >= _HEARTBEAT_SECONDS - 1:
-                        await response.write(b": heartbeat\n\n")
-                        beat_at = time.monotonic()
-        finally:
-            self._signals.watchers.discard(wakeup)
+        response = web.StreamResponse(headers=_HEADERS | SECURITY_HEADERS)
+        with self._signals.watching() as wakeup, contextlib.suppress(ConnectionError, WorklyError):
+            await response.prepare(request)
+            await response.write(b"retry: 2000\nevent: ready\ndata: {}\n\n")
+            beat_at = time.monotonic()
+            while request.transport and not request.transport.is_closing():
+                has_changed = await wakeup.wait(_CHECK_SECONDS)
+                if not await may_go_on():
+                    break
+                if has_changed:
+                    await response.write(b"event: change\ndata: {}\n\n")
+                    await asyncio.sleep(_GAP_SECONDS)
+                if time.monotonic() - beat_at >= _HEARTBEAT_SECONDS - 1:
+                    await response.write(b": heartbeat\n\n")
+                    beat_at = time.monotonic()
         return response
 
 

@@ -1,6 +1,7 @@
 """JSON responses, and the status that each kind of error gets."""
 
 import functools
+import math
 import time
 from email.utils import formatdate
 from http import HTTPStatus
@@ -72,7 +73,8 @@ def error_response(error: errors.WorklyError) -> web.Response:
     message = "The database is unavailable. Try again shortly." if status == 503 else str(error)
     response = json_response({"error": {"code": error.code, "message": message}}, status)
     if status in (429, 503):
-        response.headers["Retry-After"] = "1"
+        wait_seconds = error.wait_seconds if isinstance(error, errors.RateExceeded) else 1
+        response.headers["Retry-After"] = str(max(1, math.ceil(wait_seconds)))
     if status == 401:
         response.headers["WWW-Authenticate"] = 'Bearer realm="Workly"'
     return response

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from redis import exceptions
@@ -22,6 +23,7 @@ from workly.domain.tasks import Entry, Task
 from workly.domain.timings import LEASE_MS, POLL_SECONDS
 
 Offers = Mapping[Queue, Sequence[Entry | Task]]
+_ANY_SHARE = 2**31
 
 
 class Status(NamedTuple):
@@ -40,6 +42,9 @@ class Demand(NamedTuple):
     unreserved: int
     small: int
     skipped_queues: Collection[int] = ()  # These keep their turn, for other dispatchers or for later.
+    # The most for any one workspace, and by their ids the workspaces that may have less than that.
+    share: int | None = None
+    shares: Mapping[int, int] = MappingProxyType({})
 
 
 NO_DEMAND = Demand(0, 0, 0)
@@ -117,8 +122,10 @@ class Broker:
     ) -> Claim:
         token, asked_at = token or random_token(), time.monotonic()
         limits = demand.wanted, demand.unreserved, demand.small, " ".join(map(str, demand.skipped_queues))
+        share = _ANY_SHARE if demand.share is None else demand.share
+        shares = " ".join([f"{id}:{most}" for id, most in demand.shares.items()])
         now_ms, wait_ms, leases, stamps = await self._run(
-            "claim", token, LEASE_MS, *limits, lines(freed), lines(ended), lines(refunded)
+            "claim", token, LEASE_MS, *limits, lines(freed), lines(ended), lines(refunded), share, shares
         )
         wait = None if wait_ms < 0 else wait_ms
         claimed = leases.split("\n") if leases else []
@@ -137,6 +144,13 @@ class Broker:
 
     async def reap(self, most: int) -> list[Lease]:
         return list(await self._run("reap", LEASE_MS, most))
+
+    async def take_allowance(
+        self, workspace_id: int, rate: float, *, returned: int, needed: int, spare: int
+    ) -> tuple[int, int]:
+        """Return how many tasks the caller may enqueue, and if none, the ms until there is one."""
+        taken, wait_ms = await self._run("take_allowance", workspace_id, rate, returned, needed, spare)
+        return taken, wait_ms
 
     async def begin_epoch(self, wait_ms: int) -> None:
         await self._run("begin_epoch", wait_ms)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from workly.domain.gates import Gate
 from workly.domain.queues import Queue
 from workly.domain.tasks import Entry, Task
+from workly.domain.workspaces import DEFAULT_ID
 
 # `id token queue lane`: one claim's right to one task.
 Lease = str
@@ -32,11 +33,12 @@ def lines(items: Collection[str]) -> str:
 
 
 def queue_text(queue: Queue) -> str:
+    named = "" if queue.workspace.id == DEFAULT_ID else f" workspace={queue.workspace.id}"
     if queue.settings_error:
-        return _UNREADABLE_QUEUE
+        return _UNREADABLE_QUEUE + named
     concurrency = 0 if queue.paused else queue.settings.max_concurrency
     rate, lane_rate = queue.settings.rate_per_second or _UNSET, queue.lanes.rate_per_second or _UNSET
-    return f"{queue.version} {concurrency} {rate} {queue.lane_concurrency} {lane_rate}"
+    return f"{queue.version} {concurrency} {rate} {queue.lane_concurrency} {lane_rate}{named}"
 
 
 def gate_text(gate: Gate) -> str:

@@ -13,18 +13,25 @@ WORK, CHANGE, PULSE = "work", "change", "pulse"
 _SILENCE_SECONDS = 5
 
 
-async def publish(broker: Broker, signal: str) -> None:
-    await broker.call("PUBLISH", broker.name_of(signal), "")
+async def publish(broker: Broker, signal: str, text: str = "") -> None:
+    await broker.call("PUBLISH", broker.name_of(signal), text)
 
 
-async def listen(broker: Broker, handlers: Mapping[str, Callable[[], None]]) -> None:
-    """Call the handlers until the connection fails, or falls silent though every process sends a pulse."""
+async def listen(
+    broker: Broker, handlers: Mapping[str, Callable[[], None]], on_change: Callable[[str], None] | None = None
+) -> None:
+    """Call the handlers until the connection fails, or falls silent though every process sends a pulse.
+
+    `on_change` gets the text of each change. Its handler is then called only for the confirmation.
+    """
     by_channel = {broker.name_of(signal): handler for signal, handler in handlers.items()}
     loop = asyncio.get_running_loop()
     async with _subscribed(broker, *handlers, PULSE) as (subscription, silence):
         # The confirmations count as signals too, and so stand for any that were missed.
         async for message in subscription.listen():
-            if handler := by_channel.get(message["channel"]):
+            if on_change and message["type"] == "message" and message["channel"] == broker.name_of(CHANGE):
+                on_change(message["data"])
+            elif handler := by_channel.get(message["channel"]):
                 handler()
             else:
                 silence.reschedule(loop.time() + _SILENCE_SECONDS)

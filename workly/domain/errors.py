@@ -68,6 +68,12 @@ class Overloaded(WorklyError):
     code = "overloaded"
 
 
+class RateExceeded(Overloaded):
+    def __init__(self, rate: float, wait_seconds: float) -> None:
+        super().__init__(f"max_enqueues_per_second: this workspace may enqueue {rate:.12g} tasks a second.")
+        self.wait_seconds = wait_seconds
+
+
 class Unavailable(WorklyError):
     """The database or Redis did not do what it was asked. The subclass says why."""
 

@@ -2,11 +2,13 @@
 
 A plain batch is one statement. A request goes through a transaction instead if its queue is not in the cache,
 if that statement found its idempotency key taken, or if a reaction is about one of its tasks and has no
-shortcut for it. Each kind is batched apart, so that plain requests never wait behind locks.
+shortcut for it. So does one that may be past its workspace's quota of unfinished tasks. Each kind is batched
+apart, so that plain requests never wait behind locks.
 """
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -14,17 +16,26 @@ from typing import NamedTuple
 import msgspec
 
 from workly.domain.clock import Clock
-from workly.domain.errors import Conflict, Invalid, LockTimeout, Missing, WorklyError
+from workly.domain.errors import (
+    Conflict,
+    Invalid,
+    LockTimeout,
+    Missing,
+    QuotaExceeded,
+    RateExceeded,
+    WorklyError,
+)
 from workly.domain.ids import IdMaker
 from workly.domain.queues import Queue
 from workly.domain.tasks import FullTask, Request, Task
 from workly.domain.text import lane_of_host
 from workly.domain.timings import STATEMENT_TIMEOUT_MS
-from workly.domain.workspaces import split_name
+from workly.domain.workspaces import Workspace, split_name
 from workly.engine import reaction
 from workly.engine.locks import QUEUE, Lock, blocked_by
-from workly.engine.matching import Accepted, KeyMatcher
+from workly.engine.matching import Accepted, KeyMatcher, key_of
 from workly.engine.offer import Offer, Offerer
+from workly.engine.quotas import EnqueueRates, UnfinishedCounts
 from workly.engine.reaction import Reaction
 from workly.engine.runtime.batcher import WEIGHT_OF_A_TASK, Batcher
 from workly.engine.runtime.queue_cache import QueueCache
@@ -36,6 +47,8 @@ from workly.store.sql import Sql
 # After a wait for a lock has timed out, transactions test their locks first for this long.
 _TEST_LOCKS_SECONDS = 10.0
 _LOCK_RETRY_SECONDS = 0.1
+# The rate in a cached queue may refuse requests for this long after a transaction has confirmed it.
+_RATE_LASTS_SECONDS = 1.0
 
 
 class Candidate(msgspec.Struct, gc=False):
@@ -64,6 +77,14 @@ class EnqueueRequest(NamedTuple):
 
     queue: str  # Its full name.
     candidates: list[Candidate]
+    is_paid_for: bool = False  # Whether its tasks have been taken from the workspace's rate.
+
+
+class _Unpaid(Exception):
+    """A transaction has found a rate to take the request from. It does not wait for Redis with its locks."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
 
 
 # For each task its result, or None if another commit has just taken its key, so that it must be tried again.
@@ -80,12 +101,15 @@ class Acceptor:
         clock: Clock,
         ids: IdMaker,
         meter: Meter,
+        rates: EnqueueRates,
         *,
         creates_queues: bool,
     ) -> None:
         self._sql, self._transactions, self._queue_cache = sql, transactions, queue_cache
         self._offerer, self._clock, self._ids, self._meter = offerer, clock, ids, meter
         self._creates_queues = creates_queues
+        self._rates, self._unfinished = rates, UnfinishedCounts()
+        self._rate_confirmed_at: dict[int, float] = {}  # By queue.
         self._reactions = reaction.on_create()
         self._plain = Batcher(self._insert_plain, key=lambda new: new[0].queue.id)
         self._transactional = Batcher(self._insert_in_transaction, key=lambda request: request.queue)
@@ -101,22 +125,50 @@ class Acceptor:
         weight = sum([one.task.size for one in candidates]) + WEIGHT_OF_A_TASK * len(candidates)
         results: _Results = [None] * len(candidates)
         queue = self._queue_cache.by_name.get(queue_name)
-        if queue and queue_name not in self._locked_queues:
+        is_paid_for = False
+        if queue and queue.workspace.settings.max_enqueues_per_second:
+            is_paid_for = await self._pay_by_cached_rate(queue, len(candidates))
+            queue = queue if is_paid_for else None
+        if (
+            queue
+            and queue_name not in self._locked_queues
+            and self._unfinished.is_known_to_fit(queue.workspace, len(candidates))
+        ):
             any_about = self._reactions.any_about
             if not any(any_about(one.task, queue) for one in candidates):
                 if new := _in_cached_queue(candidates, queue):
-                    stored_ids = await self._plain.submit(new, weight)
+                    self._unfinished.add(queue.workspace, len(new))  # Now, so that the next request sees it.
+                    stored_ids = await self._plain.submit(new, weight, queue.workspace.id)
                     results = [Accepted(one, True) if one.task.id in stored_ids else None for one in new]
+                    self._unfinished.add(queue.workspace, -results.count(None))
             elif (shortcut := self._shortcut_for(candidates, queue)) and (
                 new := _in_cached_queue(candidates, queue)
             ):
-                results = [await shortcut.submit(new[0], weight)]
+                results = [await shortcut.submit(new[0], weight, queue.workspace.id)]
         while None in results:
             left = [index for index, result in enumerate(results) if result is None]
-            request = EnqueueRequest(queue_name, [candidates[index] for index in left])
-            for index, result in zip(left, await self._submit_until_unlocked(request, weight), strict=True):
-                results[index] = result
+            request = EnqueueRequest(queue_name, [candidates[index] for index in left], is_paid_for)
+            try:
+                answers = await self._submit_until_unlocked(request, weight)
+            except _Unpaid as unpaid:
+                if queue := self._queue_cache.by_name.get(queue_name):
+                    self._rate_confirmed_at[queue.id] = time.monotonic()
+                await self._rates.spend(unpaid.workspace, len(left))
+                is_paid_for = True
+            else:
+                for index, result in zip(left, answers, strict=True):
+                    results[index] = result
         return [result for result in results if result]
+
+    async def _pay_by_cached_rate(self, queue: Queue, tasks: int) -> bool:
+        """A refusal runs no statement, so nothing else would show that the rate has been raised or lifted."""
+        try:
+            await self._rates.spend(queue.workspace, tasks)
+        except RateExceeded:
+            if time.monotonic() - self._rate_confirmed_at.get(queue.id, 0) < _RATE_LASTS_SECONDS:
+                raise
+            return False
+        return True
 
     def _shortcut_for(
         self, candidates: list[Candidate], queue: Queue
@@ -150,7 +202,7 @@ class Acceptor:
         offers = Offer.of_new_tasks(new, inserted)
         self._offerer.add(offers)
         for offer in offers:
-            self._meter.enqueued(offer.queue.name, len(offer.entries))
+            self._meter.enqueued(offer.queue.full_name, len(offer.entries))
         return [inserted.task_ids] * len(requests)
 
     async def _submit_until_unlocked(self, request: EnqueueRequest, weight: int) -> _Results:
@@ -158,7 +210,7 @@ class Acceptor:
         give_up_at = time.monotonic() + STATEMENT_TIMEOUT_MS / 1000
         while True:
             try:
-                return await self._transactional.submit(request, weight)
+                return await self._transactional.submit(request, weight, split_name(request.queue)[0])
             except LockTimeout:
                 if time.monotonic() > give_up_at:
                     raise
@@ -223,6 +275,9 @@ class Acceptor:
         )
         matcher = KeyMatcher(transaction)
         await matcher.look_up(every)
+        workspaces = {one.queue.workspace.id: one.queue.workspace for one in every}
+        wanted = Counter([one.queue.workspace.id for one in every])
+        await self._unfinished.refresh(transaction.sql, [(workspaces[id], n) for id, n in wanted.items()])
         taken = [
             self._take(transaction, matcher, request, new) if isinstance(new, list) else new
             for request, new in zip(requests, bound, strict=True)
@@ -254,7 +309,20 @@ class Acceptor:
                     return Invalid(blame(candidate.index, error))
                 except WorklyError as error:
                     return error
+        try:
+            self._count_as_unfinished(matcher, new)
+        except QuotaExceeded as error:
+            return error
         return matcher.take(new)
+
+    def _count_as_unfinished(self, matcher: KeyMatcher, new: Sequence[FullTask]) -> None:
+        """A request that only repeats idempotency keys is never refused."""
+        if not new or (workspace := new[0].queue.workspace).settings.max_unfinished_tasks is msgspec.UNSET:
+            return
+        added = len({key_of(one.task) or one.task.id for one in new if not matcher.has_match(one.task)})
+        if added or not all(one.task.idempotency_key for one in new):
+            self._unfinished.require_room(workspace, max(1, added))
+            self._unfinished.add(workspace, added)
 
 
 def _in_cached_queue(candidates: list[Candidate], queue: Queue) -> list[FullTask] | None:
@@ -264,9 +332,11 @@ def _in_cached_queue(candidates: list[Candidate], queue: Queue) -> list[FullTask
         return None
 
 
-def _in_queue(request: EnqueueRequest, named: NamedQueues) -> list[FullTask] | WorklyError:
+def _in_queue(request: EnqueueRequest, named: NamedQueues) -> list[FullTask] | Exception:
     if (queue := named.found.get(request.queue)) is None:
         return named.refused.get(request.queue) or Missing("queue", split_name(request.queue)[1])
+    if queue.workspace.settings.max_enqueues_per_second and not request.is_paid_for:
+        return _Unpaid(queue.workspace)
     try:
         queue.require_readable()
         return [candidate.in_queue(queue) for candidate in request.candidates]

@@ -1,6 +1,6 @@
 """Step 3, Claim: take due tasks from Redis, as many as this dispatcher has room for.
 
-`lua/claim.lua` decides which, by the turns and the limits of their queues and lanes.
+`lua/claim.lua` decides which, by the turns and the limits of their workspaces, queues and lanes.
 """
 
 import asyncio
@@ -12,10 +12,12 @@ from workly.domain.errors import Outage, Refused
 from workly.domain.timings import POLL_SECONDS
 from workly.engine.deliver import Deliverer
 from workly.engine.leases import Leases
+from workly.engine.memory import MemoryBudget
 from workly.engine.record import Recorder
 from workly.engine.runtime.link import BrokerLinks
 from workly.engine.runtime.loop import UNTIL_WOKEN
 from workly.engine.runtime.queue_cache import QueueCache
+from workly.engine.sharing import Sharing, slots_for
 from workly.engine.start import Starter
 from workly.store import installation
 from workly.store.sql import Database
@@ -31,13 +33,17 @@ class Dispatcher:
         starter: Starter,
         deliverer: Deliverer,
         recorder: Recorder,
+        memory: MemoryBudget,
+        sharing: Sharing,
         max_in_flight: int,
     ) -> None:
         self._db, self._links, self._queue_cache, self._leases = db, links, queue_cache, leases
         self._starter, self._deliverer, self._recorder = starter, deliverer, recorder
-        self._max_in_flight = max_in_flight
+        self._memory, self._sharing, self._max_in_flight = memory, sharing, max_in_flight
         # The last tenth is kept for queues that have little in flight, so that a hung one cannot take it all.
         self._reserve = -(-max_in_flight // 10)
+        # A workspace with many hung queues could still take it all, so half of it is kept for the others.
+        self._kept_for_workspaces = -(-self._reserve // 2)
         self._doubts_database = False
         self._is_stopping = False
 
@@ -47,6 +53,8 @@ class Dispatcher:
             await self._leases.hand_back()
             await installation.read(self._db)
             self._doubts_database = False
+        if self._is_near_a_limit:
+            await self._sharing.look_for_workspaces()
         await self._deliverer.wait_for_quick_answers()
         self._links.has_work.clear()  # This claim answers every wake-up so far.
         demand = self._demand()
@@ -62,16 +70,33 @@ class Dispatcher:
             return UNTIL_WOKEN
         return claim.rest_seconds if demand.wanted else POLL_SECONDS
 
+    @property
+    def _room(self) -> int:
+        return self._max_in_flight - self._leases.count_sending
+
+    @property
+    def _is_near_a_limit(self) -> bool:
+        is_nearly_full = self._room <= self._kept_for_workspaces
+        return is_nearly_full or self._recorder.has_backlog or not self._memory.free_for_anyone
+
     def _demand(self) -> Demand:
-        if self._is_stopping or self._recorder.is_full:
+        is_shared, room = self._sharing.is_needed, self._room
+        backlog = self._recorder.backlog(is_shared=is_shared)
+        if self._is_stopping or backlog.is_full:
             return NO_DEMAND
-        room = self._max_in_flight - self._leases.count_sending
-        return Demand(
+        demand = Demand(
             wanted=min(room, self._starter.batch_size),
             unreserved=max(0, room - self._reserve),
             small=max(1, self._reserve // 10),
-            skipped_queues=[*self._recorder.backlogged_queues(), *self._queue_cache.unreadable],
+            skipped_queues=[*backlog.queues, *self._queue_cache.unreadable],
         )
+        kept = self._kept_for_workspaces
+        if not is_shared or (demand.wanted <= room - kept and not backlog.workspaces):
+            return demand
+        share = slots_for(0, room, kept)
+        shares = {id: slots_for(count, room, kept) for id, count in self._deliverer.in_flight.items()}
+        shares = {id: most for id, most in shares.items() if most < share}
+        return demand._replace(share=share, shares=shares | dict.fromkeys(backlog.workspaces, 0))
 
     async def stop(self, grace_seconds: float, recording_seconds: float) -> None:
         """Let the attempts in flight end, or cut them off, and wait until their results are written."""

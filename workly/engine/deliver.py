@@ -60,6 +60,7 @@ class Deliverer:
         self._leases, self._memory, self._recorder = leases, memory, recorder
         self._meter, self._signals, self._problems = meter, signals, problems
         self._round = _Round(0)
+        self.in_flight: dict[int, int] = {}  # By workspace.
 
     async def prepare(self, queues: Iterable[Queue]) -> Collection[int]:
         """Call this before Start. Return the ids of the queues that cannot sign, whose tasks must wait."""
@@ -87,8 +88,10 @@ class Deliverer:
             queue = queues[task.queue_id]
             done = partial(self._finish, self._round, unsent.pop(task_id), queue, task)
             meter.in_flight += 1
+            workspace_id = queue.workspace.id
+            self.in_flight[workspace_id] = self.in_flight.get(workspace_id, 0) + 1
             if task.size > SMALL_BYTES:
-                self._memory.take(task)
+                self._memory.take(task, workspace_id)
             if time.monotonic() > send_by:  # The lease may have lapsed, and the task be someone else's.
                 done(LEASE_LAPSED)
                 continue
@@ -105,8 +108,8 @@ class Deliverer:
             lags_ms[queue.id].append((task.attempt_started_at or now) - task.run_at)
         for queue_id, lags in lags_ms.items():
             if queues[queue_id].kind == "queue":
-                meter.dispatched(queues[queue_id].name, *lags)
-        self._signals.note_change()
+                meter.dispatched(queues[queue_id].full_name, *lags)
+        self._signals.note_changes([queue.workspace.id for queue in queues.values()])
 
     async def wait_for_quick_answers(self) -> None:
         """Give a quick endpoint a moment to answer the whole of the last round.
@@ -126,8 +129,11 @@ class Deliverer:
         if not sent_in.unanswered:
             sent_in.all_answered.set()
         self._meter.in_flight -= 1
+        workspace_id = queue.workspace.id
+        if left := self.in_flight.pop(workspace_id) - 1:
+            self.in_flight[workspace_id] = left
         if task.size > SMALL_BYTES:
-            self._memory.give_back(task)
+            self._memory.give_back(task, workspace_id)
         now = max(self._clock.now_ms(), task.attempt_started_at or 0)
         is_success = result.outcome == "success"
         again_at = None if is_success else self._retry_at(task, result, queue, now)

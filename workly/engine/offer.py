@@ -53,8 +53,13 @@ class Offer(NamedTuple):
 
 
 class Offerer(Protocol):
-    def add(self, offers: Iterable[Offer] = (), rows_to_sync: Iterable[OutboxRow] = ()) -> None:
-        """Call this only after the commit."""
+    def add(
+        self,
+        offers: Iterable[Offer] = (),
+        rows_to_sync: Iterable[OutboxRow] = (),
+        changed: Iterable[int] = (),
+    ) -> None:
+        """Call this only after the commit. `changed` has any workspaces that no offer names."""
 
     def withdraw(self, erased: Iterable[Entry]) -> None:
         """An erased task has no row to sync with. If this fails, its entry stays until it is claimed."""
@@ -71,8 +76,14 @@ class BrokerOfferer:
         self._heard: dict[Broker, list[str]] = defaultdict(list)  # The ids of outbox rows that may go.
         self.has_offers, self.has_rows_to_sync = Wakeup(), Wakeup()
 
-    def add(self, offers: Iterable[Offer] = (), rows_to_sync: Iterable[OutboxRow] = ()) -> None:
-        self._signals.note_change()
+    def add(
+        self,
+        offers: Iterable[Offer] = (),
+        rows_to_sync: Iterable[OutboxRow] = (),
+        changed: Iterable[int] = (),
+    ) -> None:
+        offers = list(offers)
+        self._signals.note_changes([*changed, *[offer.queue.workspace.id for offer in offers]])
         self._offers += offers
         if len(self._rows_to_sync) < _MOST_WAITING_ROWS:
             self._rows_to_sync += rows_to_sync

@@ -12,6 +12,7 @@ A batch that fails, other than by an outage, is handed to `set_aside.py`, and it
 import asyncio
 from collections import Counter
 from collections.abc import Collection
+from typing import NamedTuple
 
 from workly.broker.encoding import Lease
 from workly.domain.errors import Outage, Refused
@@ -22,13 +23,25 @@ from workly.engine.results import PendingResult, ResultWriter
 from workly.engine.runtime.loop import UNTIL_WOKEN
 from workly.engine.runtime.wakeup import Wakeup
 from workly.engine.set_aside import SetAside
+from workly.engine.sharing import above_average
 
 LARGEST_BATCH = 2500
 # With this many results waiting, the queues that they are from get no more attempts.
-# With twice as many, no queue does.
+# With half as many again, nor do their workspaces. With twice as many, no queue does.
 MOST_WAITING = 5000
 # Results are batched for up to 40 ms, since a statement costs about the same for 1 row as for 100.
 BATCHING_SECONDS, _ENOUGH_FOR_A_BATCH = 0.04, 500
+
+
+class Backlog(NamedTuple):
+    """Who must wait for results to be written before they get more attempts."""
+
+    queues: Collection[int] = ()
+    workspaces: Collection[int] = ()
+    is_full: bool = False  # Everyone must.
+
+
+_NO_BACKLOG = Backlog()
 
 
 class _Buffer:
@@ -64,17 +77,26 @@ class Recorder:
         return len(self.plain.results) + len(self.with_reactions.results) + len(self.urgent.results)
 
     @property
-    def is_full(self) -> bool:
-        return self._waiting >= 2 * MOST_WAITING
+    def has_backlog(self) -> bool:
+        return self._waiting >= MOST_WAITING
 
-    def backlogged_queues(self) -> Collection[int]:
-        """Return the queues that must wait for their results to be written before they get more attempts."""
-        if self._waiting < MOST_WAITING:
-            return ()
-        buffers = self.plain, self.with_reactions, self.urgent
-        counts = Counter([result.queue.id for buffer in buffers for result in buffer.results])
-        # A queue with fewer than the average is not the cause of the backlog.
-        return [queue_id for queue_id, count in counts.items() if count * len(counts) >= self._waiting]
+    def backlog(self, *, is_shared: bool) -> Backlog:
+        """`is_shared` says whether there may be several workspaces."""
+        if not self.has_backlog:
+            return _NO_BACKLOG
+        buffers, waiting = (self.plain, self.with_reactions, self.urgent), self._waiting
+        counts = Counter([result.queue for buffer in buffers for result in buffer.results])
+        by_workspace, by_queue = Counter[int](), Counter[int]()
+        for queue, count in counts.items():
+            by_workspace[queue.workspace.id] += count
+        causes = set(above_average(by_workspace))
+        for queue, count in counts.items():
+            if queue.workspace.id in causes:
+                by_queue[queue.id] += count
+        if not is_shared or waiting < 1.5 * MOST_WAITING:
+            return Backlog(above_average(by_queue), is_full=waiting >= 2 * MOST_WAITING)
+        # The largest is stopped, but its attempts in flight may end all at once. That must stop no other.
+        return Backlog((), causes, is_full=waiting - max(by_workspace.values()) >= 2 * MOST_WAITING)
 
     async def record_plain(self) -> float:
         return await self._record(self.plain, BATCHING_SECONDS)
@@ -102,7 +124,7 @@ class Recorder:
             raise  # The batch stays in its buffer. Its tokens make it harmless to write it twice.
         except Exception as error:
             self._set_aside.add_failed(batch, error)
-        if self._waiting >= MOST_WAITING:
+        if self.has_backlog:
             self._has_work.set()
         del buffer.results[: len(batch)]
         return 0

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from workly.domain.queues import Queue
 from workly.domain.tasks import Task
 from workly.domain.transitions import Transition
+from workly.domain.workspaces import DEFAULT_NAME
 from workly.metrics import Meter
 
 log = logging.getLogger("workly.attempts")
@@ -30,12 +31,12 @@ def count_transitions(meter: Meter, transitions: Iterable[Transition], queues: M
     for (queue_id, old_state, state), count in moves.items():
         if queue := queues.get(queue_id):
             if old_state is None and queue.kind == "queue":
-                meter.enqueued(queue.name, count)
+                meter.enqueued(queue.full_name, count)
             elif state != old_state and state in _COUNTED_STATES:
-                meter.completed(queue.kind == "schedule", queue.name, state, count)
+                meter.completed(queue.kind == "schedule", queue.full_name, state, count)
     for (queue_id, outcome), durations_ms in durations.items():
         if queue := queues.get(queue_id):
-            meter.attempted(queue.kind == "schedule", queue.name, str(outcome), *durations_ms)
+            meter.attempted(queue.kind == "schedule", queue.full_name, str(outcome), *durations_ms)
 
 
 class AttemptLog:
@@ -44,7 +45,7 @@ class AttemptLog:
     def __init__(self) -> None:
         self._lines = Counter[int]()  # By queue, in this period.
         self._total_lines = 0
-        self._unlogged: dict[tuple[str, str], Counter[str | None]] = defaultdict(Counter)
+        self._unlogged: dict[tuple[str, str, str], Counter[str | None]] = defaultdict(Counter)
 
     @property
     def logs_successes(self) -> bool:
@@ -59,13 +60,14 @@ class AttemptLog:
             self._total_lines += 1
             log.info("attempt failed", extra=_fields(queue, task))
         else:
-            self._unlogged[queue.kind, queue.name][task.last_error] += 1
+            self._unlogged[queue.workspace.name, queue.kind, queue.name][task.last_error] += 1
 
     async def sum_up_failures(self) -> float:
         by_count = sorted(self._unlogged.items(), key=lambda item: item[1].total(), reverse=True)
-        for (kind, name), errors in by_count[:_MOST_SUMMARIES]:
+        for (workspace, kind, name), errors in by_count[:_MOST_SUMMARIES]:
             ((commonest, _),) = errors.most_common(1)
-            log.info("more attempts failed", extra={kind: name, "count": errors.total(), "error": commonest})
+            fields = {kind: name, "count": errors.total(), "error": commonest}
+            log.info("more attempts failed", extra=_workspace_field(workspace) | fields)
         if rest := by_count[_MOST_SUMMARIES:]:
             count = sum(errors.total() for _, errors in rest)
             log.info("more attempts failed", extra={"queues": len(rest), "count": count})
@@ -75,8 +77,18 @@ class AttemptLog:
         return SUMMARY_EVERY_SECONDS
 
 
+def name_in_log(queue: Queue) -> str:
+    workspace = queue.workspace.name
+    return queue.name if workspace == DEFAULT_NAME else f"{queue.name} in workspace {workspace}"
+
+
+def _workspace_field(name: str) -> dict[str, object]:
+    return {} if name == DEFAULT_NAME else {"workspace": name}
+
+
 def _fields(queue: Queue, task: Task) -> dict[str, object]:
     fields = {
+        **_workspace_field(queue.workspace.name),
         queue.kind: queue.name,
         "task" if queue.kind == "queue" else "run": task.id,
         "attempt": task.attempt_count,

@@ -65,7 +65,10 @@ class ResultWriter:
             pair for pair in zip(unique.values(), transitions, strict=True) if pair[1].task.id in saved_ids
         ]
         queues = {result.queue.id: result.queue for result in batch}
-        self._offerer.add(Offer(id, queues[entries[0].queue_id], entries) for id, entries in offers.items())
+        self._offerer.add(
+            [Offer(id, queues[entries[0].queue_id], entries) for id, entries in offers.items()],
+            changed=[queue.workspace.id for queue in queues.values()],
+        )
         if offers:
             # The claim then travels just behind the offer. If it overtakes, Redis's signal brings another.
             self._has_work.set()

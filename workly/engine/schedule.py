@@ -12,6 +12,7 @@ from workly.domain.errors import LockTimeout
 from workly.domain.schedules import Schedule
 from workly.domain.tasks import FullTask, Task, Trigger
 from workly.engine.locks import QUEUE
+from workly.engine.reporting import name_in_log
 from workly.engine.runtime.problems import Problems, Unreadable
 from workly.engine.runtime.splitting import run_in_parts
 from workly.engine.transaction import Transaction, Transactions
@@ -57,7 +58,7 @@ class Scheduler:
     async def _fire_some(self, queue_ids: list[int]) -> None:
         runs, unfired = await self._transactions.run(partial(_fire_unless_locked, queue_ids))
         for run in runs:
-            self._meter.fired(run.queue.name, run.task.created_at - (run.task.scheduled_for or 0))
+            self._meter.fired(run.queue.full_name, run.task.created_at - (run.task.scheduled_for or 0))
         for queue_id, error in unfired.items():
             if not isinstance(error, LockTimeout):
                 self._skip(queue_id, error, _SKIP_FAILED_SECONDS)
@@ -93,7 +94,8 @@ async def _fire_unless_locked(
     for one in locked:
         queue = transaction.queues.get(one.queue_id)
         if error := one.timetable_error if queue else "it has no queue":
-            unfired[one.queue_id] = Unreadable(f"Schedule {queue.name if queue else one.queue_id}: {error}")
+            name = name_in_log(queue) if queue else one.queue_id
+            unfired[one.queue_id] = Unreadable(f"Schedule {name}: {error}")
     return await fire_due(transaction, [one for one in locked if one.queue_id not in unfired]), unfired
 
 

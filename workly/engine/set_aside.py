@@ -8,7 +8,7 @@ here, or they would fail one ordinary batch after another.
 """
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -31,6 +31,8 @@ from workly.engine.transaction import locks_to_change
 
 # Beyond this many results, tasks that would only add to them are not started.
 MOST_SET_ASIDE = 10_000
+# That spares a workspace which has less than this part of them, beside one that has more.
+_SMALL_PART = 0.01
 _LARGEST_BATCH = 2500
 _FIRST_RETRY_SECONDS = 0.05
 _SOURCE = "record"
@@ -50,6 +52,7 @@ class SetAside:
         self._new: list[PendingResult] = []
         self._batches: deque[_Batch] = deque()
         self._causes: set[Lock] = set()
+        self._by_workspace = Counter[int]()
         self.troubled_queues: set[int] = set()
         self.has_results = Wakeup()
 
@@ -69,9 +72,12 @@ class SetAside:
 
     def has_no_room_for(self, task: Task, queues: Mapping[int, Queue]) -> bool:
         """Whether this task's result would have to wait here too, when too many do already."""
-        return (
-            bool(self._causes) and self.is_full and not self._causes.isdisjoint(locks_to_change(task, queues))
-        )
+        if not self._causes or not self.is_full:
+            return False
+        queue, few = queues.get(task.queue_id), _SMALL_PART * MOST_SET_ASIDE
+        if queue and self._by_workspace[queue.workspace.id] < few <= max(self._by_workspace.values()):
+            return False
+        return not self._causes.isdisjoint(locks_to_change(task, queues))
 
     async def record_set_aside(self) -> float:
         if self._new:
@@ -96,6 +102,7 @@ class SetAside:
         waiting = [other for other in self._batches if other.causes]
         self._causes = {cause for other in waiting for cause in other.causes}
         self.troubled_queues = {result.queue.id for other in waiting for result in other.results}
+        self._by_workspace = Counter([one.queue.workspace.id for other in waiting for one in other.results])
         return 0
 
     def _handle_failure(self, batch: _Batch, error: Exception) -> None:

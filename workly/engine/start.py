@@ -17,10 +17,12 @@ from workly.domain.errors import LockTimeout, StatementTimeout
 from workly.domain.queues import Queue
 from workly.domain.tasks import Task
 from workly.domain.timings import LEASE_MS
+from workly.domain.workspaces import DEFAULT_ID
 from workly.engine.deliver import Deliverer
 from workly.engine.leases import Leases
 from workly.engine.locks import TASK, blocked_by
 from workly.engine.memory import SMALL_BYTES, MemoryBudget
+from workly.engine.reporting import name_in_log
 from workly.engine.runtime.problems import NoProgress, Problems
 from workly.engine.runtime.queue_cache import QueueCache
 from workly.engine.runtime.splitting import run_in_parts
@@ -44,6 +46,10 @@ class _Batch:
     unsent: dict[str, Lease]  # By task id, in the order of the claim.
     queues: dict[int, Queue] = field(default_factory=dict)
     not_before: dict[str, int] = field(default_factory=dict)
+
+    def workspace_of(self, task: Task) -> int:
+        queue = self.queues.get(task.queue_id)
+        return queue.workspace.id if queue else DEFAULT_ID
 
     def postpone(self, task_id: str, ms: float) -> None:
         self.not_before[task_id] = self.claim.now_ms + round(ms)
@@ -144,23 +150,22 @@ class Starter:
                 batch.postpone(task.id, _WAIT_FOR_A_LOCK_MS)
             elif self._set_aside.has_no_room_for(task, batch.queues):
                 batch.postpone(task.id, _WAIT_AFTER_FAILURE_MS)
-            elif not self._memory.allows(task):
+            elif not self._memory.allows(task, batch.workspace_of(task)):
                 self._wait_for_memory(batch, task)
             elif task.size > largest_tried and (chosen_bytes < _BYTES_AT_ONCE or task.size <= SMALL_BYTES):
                 chosen.append(task)
                 chosen_bytes += task.size
-                self._memory.take(task)  # So that the next is judged with this one counted.
-        for task in chosen:
-            self._memory.give_back(task)  # The deliverer takes it again for those that do start.
+                self._memory.take(task, batch.workspace_of(task))  # The next is judged with this one counted.
+        for task in chosen:  # The deliverer takes it again for those that do start.
+            self._memory.give_back(task, batch.workspace_of(task))
         return [task.id for task in chosen]
 
     def _wait_for_memory(self, batch: _Batch, task: Task) -> None:
-        batch.postpone(task.id, self._memory.wait_ms(task, batch.claim.now_ms))
-        if self._memory.is_stuck(task):
+        batch.postpone(task.id, self._memory.wait_ms(task, batch.claim.now_ms, batch.workspace_of(task)))
+        if self._memory.is_stuck(task, batch.workspace_of(task)):
             queue = batch.queues.get(task.queue_id)
-            error = NoProgress(
-                f"Requests in flight have used up the share of {queue.name if queue else task.queue_id}."
-            )
+            name = name_in_log(queue) if queue else task.queue_id
+            error = NoProgress(f"Requests in flight have used up the share of {name}.")
             self._problems.report("memory", "large requests wait for memory", error)
 
     def _check_progress(self, batch: _Batch) -> None:

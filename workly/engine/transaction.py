@@ -53,6 +53,7 @@ class Transactions:
     queue_cache: QueueCache
     meter: Meter
     public_url: str | None  # Alerts link to the dashboard there.
+    workspace_id: int | None = None  # The caller's. The engine's own transactions serve all workspaces.
 
     async def run(self, work: Callable[["Transaction"], Awaitable[T]]) -> T:
         """After a deadlock `work` runs again, so it must change nothing outside the transaction."""
@@ -65,7 +66,10 @@ class Transactions:
 
         transaction, result = await self.pool.transact(attempt)
         self.queue_cache.remember(transaction.queues.values())
-        self.offerer.add(transaction.offers, transaction.rows_to_sync)
+        changed = {queue.workspace.id for queue in transaction.queues.values()}
+        if self.workspace_id is not None:
+            changed.add(self.workspace_id)
+        self.offerer.add(transaction.offers, transaction.rows_to_sync, changed)
         if transaction.erased:
             self.offerer.withdraw(transaction.erased)
         for count in transaction.counts:

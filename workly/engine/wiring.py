@@ -25,6 +25,7 @@ from workly.engine.maintenance.retention import Retention
 from workly.engine.maintenance.workspaces import WorkspacePurge
 from workly.engine.memory import MemoryBudget
 from workly.engine.offer import BrokerOfferer
+from workly.engine.quotas import EnqueueRates
 from workly.engine.record import Recorder
 from workly.engine.recover.epoch import EpochKeeper, KeeperTools
 from workly.engine.recover.outbox import OutboxReplay
@@ -45,6 +46,7 @@ from workly.engine.set_aside import SetAside
 from workly.engine.shards.epochs import Membership, ShardEpochKeeper
 from workly.engine.shards.leases import ShardedLeases
 from workly.engine.shards.offers import ShardedOfferer
+from workly.engine.sharing import Sharing
 from workly.engine.start import Starter
 from workly.engine.sync import RedisSync
 from workly.engine.transaction import Transactions
@@ -116,6 +118,7 @@ class Engine:
             clock,
             ids,
             meter,
+            EnqueueRates(links),
             creates_queues=settings.auto_create_queues,
         )
         self.purge = Purge(db, self.transactions, self.problems)
@@ -177,12 +180,15 @@ class Engine:
         )
         set_aside = SetAside(writer, leases, problems)
         recorder = Recorder(writer, set_aside, links.has_work)
-        memory = MemoryBudget(self._settings.max_payload_bytes)
+        sharing = Sharing(db)
+        memory = MemoryBudget(self._settings.max_payload_bytes, sharing)
         deliverer = Deliverer(
             client, signers, clock, cache, leases, memory, recorder, meter, signals, problems
         )
         starter = Starter(db.hot, cache, leases, memory, deliverer, set_aside, problems)
-        self.dispatcher = Dispatcher(db, links, cache, leases, starter, deliverer, recorder, max_in_flight)
+        self.dispatcher = Dispatcher(
+            db, links, cache, leases, starter, deliverer, recorder, memory, sharing, max_in_flight
+        )
         self.loops += [
             loop_of(self.dispatcher.dispatch, links.has_work),
             loop_of(recorder.record_plain, recorder.plain.has_results),

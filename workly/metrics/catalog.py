@@ -2,13 +2,15 @@
 
 from typing import Literal, NamedTuple
 
+from workly.domain.workspaces import full_name, split_name
+
 Kind = Literal["counter", "gauge", "histogram"]
 Series = tuple[str, ...]  # A metric's name, then the values of its labels.
 
 # A series with one of these as its first label belongs to a queue or a schedule, its subject.
 SUBJECT_LABELS = ("queue", "schedule")
-Subject = tuple[str, str]  # One of those labels, and a name.
-# This name stands for all the subjects beyond WORKLY_METRICS_MAX_QUEUES. No queue or schedule can have it.
+Subject = tuple[str, str]  # One of those labels, and a full name, which has its workspace's id.
+# In each workspace, this stands for its subjects beyond WORKLY_METRICS_MAX_QUEUES. It is no valid name.
 OTHERS = "(other)"
 
 BUCKETS_MS = (5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000, 300_000, 1_800_000)
@@ -26,6 +28,11 @@ METRICS: dict[str, Metric] = {}
 def _define(kind: Kind, name: str, labels: str, help: str) -> str:
     METRICS[f"workly_{name}"] = Metric(kind, tuple(labels.split()), help)
     return f"workly_{name}"
+
+
+def others_beside(name: str) -> str:
+    """Both are full names."""
+    return full_name(split_name(name)[0], OTHERS)
 
 
 def subject_of(series: Series) -> Subject | None:

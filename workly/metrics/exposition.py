@@ -7,6 +7,7 @@ first, and makes an object of every sample, all of it on the API's event loop.
 from collections.abc import Iterator, Mapping
 from itertools import accumulate, chain
 
+from workly.domain.workspaces import DEFAULT_ID, split_name
 from workly.metrics.catalog import BUCKETS_MS, METRICS, Series, subject_of
 from workly.metrics.meter import Histogram
 
@@ -16,15 +17,18 @@ _BOUNDS = (*(f"{ms / 1000:g}" for ms in BUCKETS_MS), "+Inf")
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
-def exposition(values: Mapping[Series, float], histograms: Mapping[Series, Histogram]) -> Iterator[bytes]:
-    """Yield the text a series at a time."""
+def exposition(
+    values: Mapping[Series, float], histograms: Mapping[Series, Histogram], workspaces: Mapping[int, str]
+) -> Iterator[bytes]:
+    """Yield the text a series at a time, of these workspaces only."""
     by_metric: dict[str, list[Series]] = {name: [] for name in METRICS}
     for series in chain(values, histograms):
         by_metric[series[0]].append(series)
     for name, metric in METRICS.items():
         yield f"# HELP {name} {metric.help}\n# TYPE {name} {metric.kind}\n".encode()
         for series in sorted(by_metric[name]):
-            labels = _labels(series)
+            if (labels := _labels(series, workspaces)) is None:
+                continue
             if metric.kind == "histogram":
                 yield _histogram_lines(name, labels, histograms[series]).encode()
             else:
@@ -44,10 +48,15 @@ def _histogram_lines(name: str, labels: str, histogram: Histogram) -> str:
     return "".join(lines)
 
 
-def _labels(series: Series) -> str:
+def _labels(series: Series, workspaces: Mapping[int, str]) -> str | None:
     name, *values = series
+    workspace_id = DEFAULT_ID
+    if subject := subject_of(series):
+        workspace_id, values[0] = split_name(subject[1])
+    if workspace_id not in workspaces:
+        return None
     pairs = [
         f'{label}="{value.translate(_ESCAPES)}"'
         for label, value in zip(METRICS[name].labels, values, strict=True)
     ]
-    return ",".join(['workspace="default"', *pairs] if subject_of(series) else pairs)
+    return ",".join([f'workspace="{workspaces[workspace_id]}"', *pairs] if subject else pairs)

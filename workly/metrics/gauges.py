@@ -1,8 +1,9 @@
 """What is read from the database for each scrape."""
 
-from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 
+from workly.domain.workspaces import DEFAULT_ID, DEFAULT_NAME, split_name
 from workly.metrics import catalog
 from workly.metrics.catalog import Series, Subject
 
@@ -33,11 +34,15 @@ class Gauges:
     schedules: Sequence[ScheduleGauges] = ()
     # The queues and schedules that exist and have series of their own. None if that is unknown.
     subjects: Set[Subject] | None = None
+    # The names of the workspaces that the caller may see. The server's own series go with `default`.
+    workspaces: Mapping[int, str] = field(default_factory=lambda: {DEFAULT_ID: DEFAULT_NAME})
 
     def shows(self, series: Series) -> bool:
-        subject = catalog.subject_of(series)
-        return (
-            not subject or self.subjects is None or subject in self.subjects or subject[1] == catalog.OTHERS
+        if (subject := catalog.subject_of(series)) is None:
+            return DEFAULT_ID in self.workspaces
+        workspace_id, name = split_name(subject[1])
+        return workspace_id in self.workspaces and (
+            self.subjects is None or subject in self.subjects or name == catalog.OTHERS
         )
 
     def samples(self) -> Iterator[tuple[Series, float]]:

@@ -1,4 +1,7 @@
-"""What one process has counted. It is called several times per task, so it only adds to dicts and lists."""
+"""What one process has counted. It is called several times per task, so it only adds to dicts and lists.
+
+Queues and schedules go by their full names.
+"""
 
 import math
 import time
@@ -84,7 +87,7 @@ class Meter:
         subject = catalog.subject_of(series)
         if subject is None or self._own_series is None or subject in self._own_series:
             return series
-        return series[0], catalog.OTHERS, *series[2:]
+        return series[0], catalog.others_beside(subject[1]), *series[2:]
 
     def _add(self, series: Series, count: int) -> None:
         if series not in self.counters:

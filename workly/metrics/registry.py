@@ -109,7 +109,7 @@ class Registry:
         for status in living:
             for source, seconds in status.stalled_seconds.items():
                 values[catalog.STALLED, source] = max(values[catalog.STALLED, source], seconds)
-        yield from exposition(values, histograms)
+        yield from exposition(values, histograms, gauges.workspaces)
 
     @property
     def _name(self) -> str:

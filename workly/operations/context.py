@@ -60,7 +60,9 @@ class Context:
         return self.scope.caller
 
     def for_caller(self, caller: Caller) -> "Context":
-        return replace(self, scope=Scope(caller))
+        signals = self.signals.within(caller.workspace_id)
+        transactions = replace(self.transactions, workspace_id=caller.workspace_id)
+        return replace(self, scope=Scope(caller), signals=signals, transactions=transactions)
 
     def new_id(self, prefix: str = "") -> str:
         return self.ids.one(prefix, self.clock.now_ms())

@@ -27,8 +27,9 @@ def main_site(settings: Settings, context: Context, registry: Registry) -> Site:
     site.pages |= _probes(context)
 
     async def guarded_metrics(request: web.BaseRequest) -> web.StreamResponse:
-        (await site.identify(request)).require_role("read")
-        return await _metrics(settings, context, registry)
+        caller = await site.identify(request)
+        caller.require_role("read")
+        return await _metrics(settings, site.context_of(caller), registry)
 
     async def dev_echo(request: web.BaseRequest) -> web.Response:
         return await echo(request, await site.read_body(request), settings.signing_secret)

@@ -95,6 +95,20 @@ async def forget_removed_queues(sql: Sql) -> None:
         await sql.fetch(f"DELETE FROM {table} WHERE queue_id NOT IN (SELECT id FROM queues)")
 
 
+async def unfinished_in(sql: Sql, workspace_id: int) -> int:
+    """Count the unfinished tasks in all the queues of a workspace. Like `read`, it is one statement."""
+    in_workspace = """queue_id IN (
+        SELECT id FROM queues WHERE workspace_id = :id AND kind = 'queue' AND deleted_at IS NULL)"""
+    query = f"""
+        SELECT COALESCE(sum(tasks), 0)::bigint FROM rollups
+        WHERE width = {TOTALS} AND measure = 'pending' AND {in_workspace}
+        UNION ALL SELECT COALESCE(sum(
+            CASE WHEN new_state = 'pending' THEN tasks ELSE 0 END
+            - CASE WHEN old_state = 'pending' THEN tasks ELSE 0 END
+        ), 0)::bigint FROM {_UNFOLDED} AND {in_workspace}"""
+    return sum(count for (count,) in await sql.fetch(query, id=workspace_id, **sql.hints.floors))
+
+
 async def read(sql: Sql, width: int, queue_ids: list[int], *, durations: bool = False) -> Counter[Key]:
     """One statement reads both tables, so that a fold in between cannot lose or double anything."""
     rows = await sql.fetch(

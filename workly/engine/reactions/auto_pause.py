@@ -57,7 +57,7 @@ async def _save(transaction: Transaction, changes: list[tuple[Gate, Gate]]) -> N
     ]
     if turned:
         await alerts.add_pending(transaction.sql, [_alert(transaction, gate) for gate in turned])
-        paused = [transaction.queues[gate.queue_id].name for gate in turned if gate.auto_paused_since]
+        paused = [transaction.queues[gate.queue_id].full_name for gate in turned if gate.auto_paused_since]
         transaction.counts.append(lambda meter: meter.auto_paused(*paused))
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from workly.domain.timings import POLL_SECONDS
+from workly.engine.reporting import name_in_log
 from workly.engine.runtime.link import BrokerLinks
 from workly.engine.runtime.problems import Problems, Unreadable
 from workly.engine.runtime.queue_cache import QueueCache
@@ -23,7 +24,9 @@ class UnreadableQueues:
                 await self.sync.queues(link.broker, ids)
                 link.note_offer()
         if broken := list(self.queue_cache.unreadable.values()):
-            causes = "; ".join(f"{queue.kind} {queue.name}: {queue.settings_error}" for queue in broken[:5])
+            causes = "; ".join(
+                f"{queue.kind} {name_in_log(queue)}: {queue.settings_error}" for queue in broken[:5]
+            )
             self.problems.report(
                 "settings", "stored settings cannot be read", Unreadable(causes), at_once=True
             )

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from copy import copy
 from typing import Generic, NamedTuple, TypeVar
 
 from workly.domain.errors import Overloaded, Unavailable
+from workly.domain.workspaces import DEFAULT_ID
 from workly.engine.runtime.splitting import run_in_parts
 
 Item = TypeVar("Item")
@@ -26,6 +27,7 @@ class _Waiter(NamedTuple, Generic[Item, Result]):
     item: Item
     weight: int
     answer: asyncio.Future[Result]
+    workspace_id: int
 
     def resolve(self, result: Result | Exception) -> None:
         if self.answer.done():  # Its caller has given up, or has been answered already.
@@ -52,12 +54,12 @@ class Batcher(Generic[Item, Result]):
         self._weight = 0
         self._draining: asyncio.Task[None] | None = None
 
-    def submit(self, item: Item, weight: int) -> asyncio.Future[Result]:
+    def submit(self, item: Item, weight: int, workspace_id: int = DEFAULT_ID) -> asyncio.Future[Result]:
         if self._weight > WAITING_WEIGHT:
             raise Overloaded("More is being enqueued than the database can take. Try again shortly.")
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[Result] = loop.create_future()
-        self._waiting.append(_Waiter(item, weight, answer))
+        self._waiting.append(_Waiter(item, weight, answer, workspace_id))
         self._weight += weight
         if self._draining is None:
             self._draining = loop.create_task(self._drain())
@@ -67,6 +69,8 @@ class Batcher(Generic[Item, Result]):
         try:
             while self._waiting:
                 await self._let_others_join()
+                if self._weight > BATCH_WEIGHT:
+                    self._take_turns()
                 await self._commit_and_answer(self._take(BATCH_WEIGHT))
         finally:
             self._draining = None
@@ -78,6 +82,16 @@ class Batcher(Generic[Item, Result]):
             seen = self._weight
             for _ in range(_TURNS_TO_READ_A_REQUEST):
                 await asyncio.sleep(0)
+
+    def _take_turns(self) -> None:
+        """Not all fit into the next batch, so give each workspace an equal part of it, in its own order."""
+        ahead = Counter[int]()
+
+        def weight_ahead_of(waiter: _Waiter[Item, Result]) -> int:
+            ahead[waiter.workspace_id] += waiter.weight
+            return ahead[waiter.workspace_id] - waiter.weight
+
+        self._waiting = deque(sorted(self._waiting, key=weight_ahead_of))
 
     def _take(self, most: float) -> list[_Waiter[Item, Result]]:
         taken, weight = [], 0

@@ -36,6 +36,7 @@ class ShardedClaims:
         self._calls, self._has_work = calls, has_work
         self._answers: list[Claim] = []  # Those with leases, which nobody has taken yet.
         self._is_waiting = False
+        self._rounds = 0
 
     async def claim(self, demand: Demand) -> Claim:
         """The claim may be one that an earlier call gave up waiting for."""
@@ -69,12 +70,14 @@ class ShardedClaims:
     async def _ask(self, demand: Demand) -> None:
         """The shards share the demand evenly. What is left over goes to those that have waited longest."""
         now, token, calls = time.monotonic(), random_token(), []
+        self._rounds += 1
         due = [source for source in self._sources if source.can_be_asked and source.may_have_work(now)]
         for place, source in enumerate(sorted(due, key=lambda source: source.served_at)):
             wanted, unreserved = (len(range(place, whole, len(due))) for whole in demand[:2])
             if wanted or source.leases.has_any_to_hand_back:
                 source.is_being_asked = True
-                share = demand._replace(wanted=wanted, unreserved=unreserved)
+                share = self._part_of_shares(demand, place, len(due))
+                share = share._replace(wanted=wanted, unreserved=unreserved)
                 calls.append((source.leases.link.shard, self._ask_one(source, share, token)))
             else:
                 source.due_at = now
@@ -83,6 +86,14 @@ class ShardedClaims:
             await self._calls.run(calls)
         finally:
             self._is_waiting = False
+
+    def _part_of_shares(self, demand: Demand, place: int, shards: int) -> Demand:
+        if demand.share is None:
+            return demand
+        # A workspace's work may be on any shard, so what does not divide evenly goes round them.
+        place = (place + self._rounds) % shards
+        shares = {id: len(range(place, most, shards)) for id, most in demand.shares.items()}
+        return demand._replace(share=-(-demand.share // shards), shares=shares)
 
     async def _ask_one(self, source: _Source, demand: Demand, token: str) -> None:
         source.leases.link.has_work.clear()  # This claim answers every wake-up so far.

@@ -13,8 +13,13 @@ from workly.store.outbox import OutboxRow
 class ShardedOfferer:
     shards: Sequence[BrokerOfferer]
 
-    def add(self, offers: Iterable[Offer] = (), rows_to_sync: Iterable[OutboxRow] = ()) -> None:
-        self.shards[0].add()  # Even a commit that Redis need not hear of is a change.
+    def add(
+        self,
+        offers: Iterable[Offer] = (),
+        rows_to_sync: Iterable[OutboxRow] = (),
+        changed: Iterable[int] = (),
+    ) -> None:
+        self.shards[0].add(changed=changed)  # Even a commit that Redis need not hear of is a change.
         for offer in offers:
             self._of(offer.queue.id).add([offer])
         for row in rows_to_sync:
