@@ -61,7 +61,9 @@ class Client:
 
     @classmethod
     async def with_new_key(cls, server: Server, workspace: str) -> Self:
-        made = await cls(server, workspace=workspace).call("POST", "/api-keys", {"name": "a", "role": "admin"})
+        made = await cls(server, workspace=workspace).call(
+            "POST", "/api-keys", {"name": "a", "role": "admin"}
+        )
         return cls(server, made["key"])
 
     async def single(self, tasks: int) -> float:
@@ -90,7 +92,9 @@ async def flood(rig: Rig) -> None:
         targets = {f"/queues/q{n}": (hanging, failing)[n % 2] for n in range(2 * queues)}
         await flooder.send_all((flooder.request("PUT", path, policy) for path in targets), 8)
         batches = [
-            flooder.request("POST", f"{path}/tasks:batch", f'{{"tasks":[{",".join(map(to.task, range(BATCH_SIZE)))}]}}')
+            flooder.request(
+                "POST", f"{path}/tasks:batch", f'{{"tasks":[{",".join(map(to.task, range(BATCH_SIZE)))}]}}'
+            )
             for path, to in targets.items()
         ]
         async with Trickle(await Queue.create(stack.server, "bystander")) as bystander:
@@ -108,7 +112,9 @@ async def _fill(stack: Stack, workspaces: int, queues: int) -> Client:
     root = Client(stack.server)
     await root.send_all((root.request("PUT", f"/workspaces/w{n}", "{}") for n in range(workspaces)), 8)
     inside = [Client(stack.server, workspace=f"w{n}") for n in range(workspaces)]
-    tasks = (inside[n * workspaces // queues].request("POST", f"/queues/q{n}/tasks", _LATER) for n in range(queues))
+    tasks = (
+        inside[n * workspaces // queues].request("POST", f"/queues/q{n}/tasks", _LATER) for n in range(queues)
+    )
     await root.send_all(tasks, 64)
     stack.analyse()
     return await Client.with_new_key(stack.server, "w0")
@@ -137,7 +143,9 @@ async def many(rig: Rig) -> None:
         await asyncio.sleep(rig.seconds(10))  # Until both have folded their counts, and are idle.
         before = [_cpu_seconds(stack) for stack in stacks]
         await asyncio.sleep(seconds)
-        idle = [100 * (_cpu_seconds(stack) - used) / seconds for stack, used in zip(stacks, before, strict=True)]
+        idle = [
+            100 * (_cpu_seconds(stack) - used) / seconds for stack, used in zip(stacks, before, strict=True)
+        ]
         for client in clients:
             await client.single(rig.size(3000))
         rates = [[await client.single(tasks) for client in clients] for _ in range(rig.rounds)]
@@ -147,7 +155,9 @@ async def many(rig: Rig) -> None:
         ("the time to start", "s", starts, at_most(120)),
         ("single", "tasks/s", rates, at_least(80)),
     ):
-        _compare(rig, f"{name}, {queues:,} queues in one workspace", f"in {workspaces:,}", unit, pairs, target)
+        _compare(
+            rig, f"{name}, {queues:,} queues in one workspace", f"in {workspaces:,}", unit, pairs, target
+        )
 
 
 async def quotas(rig: Rig) -> None:
@@ -160,7 +170,9 @@ async def quotas(rig: Rig) -> None:
             await client.single(rig.size(5000))
             stack.analyse()
         rates = [[await client.single(tasks) for client in clients] for _ in range(rig.rounds)]
-    _compare(rig, "single with the root key", "with a workspace's key and quotas", "tasks/s", rates, at_least(90))
+    _compare(
+        rig, "single with the root key", "with a workspace's key and quotas", "tasks/s", rates, at_least(90)
+    )
 
 
 def _compare(rig: Rig, first: str, second: str, unit: str, pairs: list[list[float]], target: Target) -> None:

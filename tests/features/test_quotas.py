@@ -19,12 +19,18 @@ NEVER_SENT = {"url": "http://127.0.0.1/never-sent", "delay_seconds": 3600}
 @pytest.fixture(scope="module", params=["dev", "serve"])
 def servers(request):
     """The first dispatches. On `serve`, the last is another that only accepts tasks."""
-    settings = {"WORKLY_API_KEY": ROOT_KEY, "WORKLY_LOG_FORMAT": "json", "WORKLY_MAX_IN_FLIGHT": MAX_IN_FLIGHT}
+    settings = {
+        "WORKLY_API_KEY": ROOT_KEY,
+        "WORKLY_LOG_FORMAT": "json",
+        "WORKLY_MAX_IN_FLIGHT": MAX_IN_FLIGHT,
+    }
     settings |= {"WORKLY_API_PROCESSES": 1, "WORKLY_DISPATCHER_PROCESSES": 1}
     with contextlib.ExitStack() as stack:
         started = [start_workly(request, stack, request.param, **settings)]
         if request.param == "serve":
-            started.append(start_workly(request, stack, "serve", "--role", "api", **settings, **started[0].storage))
+            started.append(
+                start_workly(request, stack, "serve", "--role", "api", **settings, **started[0].storage)
+            )
         yield started
 
 
@@ -141,7 +147,9 @@ def test_many_hung_queues_leave_slots_for_another_workspace(tenant, endpoint, ho
 def test_events_tell_only_of_the_keys_workspace(tenant, hook, run):
     def follow(one):
         connection = http.client.HTTPConnection(*one.replica.address, timeout=DEADLINE)
-        run(contextlib.closing(connection)).request("GET", "/v1/events", headers={"Authorization": f"Bearer {one.key}"})
+        run(contextlib.closing(connection)).request(
+            "GET", "/v1/events", headers={"Authorization": f"Bearer {one.key}"}
+        )
         stream = connection.getresponse()
         assert b"ready" in b"".join(stream.readline() for _ in range(4))
         return stream
@@ -154,7 +162,9 @@ def test_events_tell_only_of_the_keys_workspace(tenant, hook, run):
     busy.api.deliver("q", hook.url)
     heard = follow(busy)
     busy.api.deliver("q", hook.url)
-    assert heard.readline() == b"event: change\n"  # By now the making of `quiet`'s key has been published too.
+    assert (
+        heard.readline() == b"event: change\n"
+    )  # By now the making of `quiet`'s key has been published too.
     unheard = follow(quiet)
     for _ in range(2):
         busy.api.deliver("q", hook.url)

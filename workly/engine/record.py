@@ -77,6 +77,10 @@ class Recorder:
         return len(self.plain.results) + len(self.with_reactions.results) + len(self.urgent.results)
 
     @property
+    def is_full(self) -> bool:
+        return self._waiting >= 2 * MOST_WAITING
+
+    @property
     def has_backlog(self) -> bool:
         return self._waiting >= MOST_WAITING
 
@@ -94,7 +98,7 @@ class Recorder:
             if queue.workspace.id in causes:
                 by_queue[queue.id] += count
         if not is_shared or waiting < 1.5 * MOST_WAITING:
-            return Backlog(above_average(by_queue), is_full=waiting >= 2 * MOST_WAITING)
+            return Backlog(above_average(by_queue), is_full=self.is_full)
         # The largest is stopped, but its attempts in flight may end all at once. That must stop no other.
         return Backlog((), causes, is_full=waiting - max(by_workspace.values()) >= 2 * MOST_WAITING)
 
