@@ -34,14 +34,24 @@ def servers(request):
         yield started
 
 
+class Within(Api):
+    def __init__(self, url, headers):
+        super().__init__(url)
+        self._credentials = headers
+
+
 class Tenant:
+    """It calls with a key of its own. `dev` has no keys, so there it names its workspace."""
+
     def __init__(self, servers, **quotas):
         self.root, self.name = servers[0].api, unique_name()
         self.path = f"/v1/workspaces/{self.name}"
         self.root.put(self.path, quotas).expect(201)
-        body, header = {"name": "admin", "role": "admin"}, {"Workly-Workspace": self.name}
-        self.key = self.root.post("/v1/api-keys", body, header).expect(201)["key"]
-        self.api, self.replica = Api(servers[0].url, self.key), Api(servers[-1].url, self.key)
+        self.headers = {"Workly-Workspace": self.name}
+        if servers[0].mode == "serve":
+            made = self.root.post("/v1/api-keys", {"name": "a", "role": "admin"}, self.headers).expect(201)
+            self.headers = {"Authorization": f"Bearer {made['key']}"}
+        self.api, self.replica = Within(servers[0].url, self.headers), Within(servers[-1].url, self.headers)
 
     def set_quotas(self, **quotas):
         self.root.put(self.path, quotas).expect(200)
@@ -147,9 +157,7 @@ def test_many_hung_queues_leave_slots_for_another_workspace(tenant, endpoint, ho
 def test_events_tell_only_of_the_keys_workspace(tenant, hook, run):
     def follow(one):
         connection = http.client.HTTPConnection(*one.replica.address, timeout=DEADLINE)
-        run(contextlib.closing(connection)).request(
-            "GET", "/v1/events", headers={"Authorization": f"Bearer {one.key}"}
-        )
+        run(contextlib.closing(connection)).request("GET", "/v1/events", headers=one.headers)
         stream = connection.getresponse()
         assert b"ready" in b"".join(stream.readline() for _ in range(4))
         return stream
@@ -182,10 +190,11 @@ def test_metrics_and_logs_name_the_workspace(servers, tenant, endpoint):
         return {sample.labels.get("workspace") for sample in scrape(api).samples}
 
     eventually(lambda: scrape(first.api)("queue_failed", workspace=first.name, queue="q") == 1)
-    assert workspaces(first.api) == {first.name}
     assert [scrape(root)("tasks_enqueued_total", workspace=one.name) for one in (first, second)] == [1, 2]
-    reader = root.post("/v1/api-keys", {"name": "reader", "role": "read"}).expect(201)["key"]
-    assert workspaces(Api(root.url, reader)) == {"default", None}
+    if servers[0].mode == "serve":
+        assert workspaces(first.api) == {first.name}
+        reader = root.post("/v1/api-keys", {"name": "reader", "role": "read"}).expect(201)["key"]
+        assert workspaces(Api(root.url, reader)) == {"default", None}
     eventually(lambda: any(record.get("workspace") == first.name for record in servers[0].log_records()))
 
     root.delete(first.path).expect(204)
