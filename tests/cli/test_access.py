@@ -62,7 +62,8 @@ def test_api_keys(offline, start_server, hook, monkeypatch):
     monkeypatch.setenv("WORKLY_API_KEY", "admin-key")
 
     producer = offline("api-keys create shop --role enqueue --queue emails --queue sms").word
-    assert offline("whoami --api-key", producer).lines[1:] == ["Role: enqueue", "Queues: emails,sms"]
+    facts = ["Workspace: default", "Key: shop", "Role: enqueue", "Queues: emails,sms"]
+    assert offline("whoami --api-key", producer).lines[1:] == facts
     offline(f"tasks enqueue emails {hook.url} --api-key", producer)
     assert "forbidden" in offline(f"tasks enqueue other {hook.url} --api-key", producer, exits=1).err
     listed = offline("api-keys ls")

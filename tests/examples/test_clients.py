@@ -43,8 +43,15 @@ def test_after():
 def test_the_pytest_fixtures_use_a_server_of_their_own_and_end_it(tmp_path, hook):
     folder = shutil.copytree(EXAMPLES / "testing", tmp_path / "application")
     (folder / "test_the_other_clients.py").write_text(OTHER_CLIENTS)
+    with (folder / "workly.yaml").open("a") as config:
+        config.write("workspace: production\n")
     real_data = tmp_path / "real.sqlite3"
-    done = run_pytest(folder, WORKLY_DATABASE_URL=f"sqlite://{real_data}", WORKLY_URL=hook.origin)
+    done = run_pytest(
+        folder,
+        WORKLY_DATABASE_URL=f"sqlite://{real_data}",
+        WORKLY_URL=hook.origin,
+        WORKLY_WORKSPACE="staging",
+    )
     assert "4 passed" in done.stdout, done.stdout
     assert hook.count() == 0
     assert not real_data.exists()

@@ -3,13 +3,18 @@ import functools
 import inspect
 import json
 from collections.abc import AsyncIterator
+from contextlib import ExitStack
 
 import pytest
 
+from tests.conftest import start_workly
 from tests.harness import Reply
+from tests.harness.api import unique_name
 from workly import AsyncWorkly, Workly
 from workly.sdk import transport
 from workly.sdk.binding import Resource
+
+ROOT_KEY = "the-root-key"
 
 
 @pytest.fixture
@@ -70,6 +75,22 @@ def connect(request, exit_stack):
 @pytest.fixture
 def client(connect, api):
     return connect(api.url)
+
+
+@pytest.fixture(scope="session")
+def keyed_server(request):
+    """A shared server that has a root key, which `dev` cannot have. Tests leave its `default` empty."""
+    with ExitStack() as stack:
+        yield start_workly(request, stack, "serve", may_fork=False, WORKLY_API_KEY=ROOT_KEY)
+
+
+@pytest.fixture
+def workspace(keyed_server):
+    """The name of a new workspace there."""
+    name = unique_name()
+    keyed_server.api.put(f"/v1/workspaces/{name}", {}).expect(201)
+    yield name
+    keyed_server.api.delete(f"/v1/workspaces/{name}")
 
 
 @pytest.fixture

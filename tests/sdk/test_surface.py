@@ -13,13 +13,14 @@ import pytest
 
 import workly
 from tests.harness import ROOT
-from workly.domain import access, groups, outcomes, queues, schedules, tasks
+from workly.domain import access, groups, outcomes, queues, schedules, tasks, workspaces
 from workly.sdk import batching, inputs
 from workly.wire import admin, requests
 from workly.wire import groups as wire_groups
 from workly.wire import queues as wire_queues
 from workly.wire import schedules as wire_schedules
 from workly.wire import tasks as wire_tasks
+from workly.wire import workspaces as wire_workspaces
 
 
 @pytest.mark.parametrize(
@@ -32,6 +33,7 @@ from workly.wire import tasks as wire_tasks
         (inputs.Limits, queues.LaneLimits, ()),
         (inputs.ScheduleSpec, wire_schedules.ScheduleSettings, ()),
         (inputs.GroupSpec, wire_groups.NewGroup, ()),
+        (inputs.WorkspaceSpec, workspaces.WorkspaceSettings, ()),
         (inputs.BulkFilter, wire_tasks.BulkRetry, ("dry_run", "spread_seconds")),
         (inputs.EraseFilter, wire_tasks.BulkErase, ("dry_run",)),
     ],
@@ -66,6 +68,8 @@ def test_every_parameter_of_the_list_of_tasks_is_an_argument():
         (workly.Group, wire_groups.Group),
         (workly.Delivery, requests.Delivery),
         (workly.APIKey, admin.ApiKey),
+        (workly.Identity, admin.Identity),
+        (workly.Workspace, wire_workspaces.Workspace),
         (workly.AlertChannel, admin.Channel),
     ],
 )

@@ -32,7 +32,7 @@ def run(url: str) -> None:
     """Feed the server at `url` for as long as this process lives."""
     # No proxy from the environment may come between a server and its own demo.
     with httpx.Client(timeout=30, trust_env=False) as http:
-        demo = Demo(Workly(url, api_key="", http_client=http))
+        demo = Demo(Workly(url, api_key="", http_client=http, workspace=""))
         demo.set_up()
         for second in itertools.count():
             # Whoever is looking may delete what the demo uses, or stop the server.

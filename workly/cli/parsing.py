@@ -8,6 +8,7 @@ import click
 from workly.sdk.encoding import EXCLUSIVE
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+_CONNECTION_FLAGS = ("--url", "--api-key", "--workspace")
 
 
 class Command(click.Command):
@@ -68,8 +69,8 @@ class Group(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         early = 0
-        while early < len(args) and args[early].partition("=")[0] in ("--url", "--api-key", "--json"):
-            early += 2 if args[early] in ("--url", "--api-key") else 1
+        while early < len(args) and args[early].partition("=")[0] in (*_CONNECTION_FLAGS, "--json"):
+            early += 2 if args[early] in _CONNECTION_FLAGS else 1
         if early >= len(args) and not ctx.resilient_parsing:
             return super().parse_args(ctx, ["--help"])
         return super().parse_args(ctx, [*args[early : early + 1], *args[:early], *args[early + 1 :]])

@@ -4,7 +4,7 @@ import base64
 import json
 from collections.abc import Iterable
 
-from workly import Attempt, Delivery, Lane, LaneSettings, Queue, Run, Schedule, Task
+from workly import Attempt, Delivery, Lane, LaneSettings, Queue, Run, Schedule, Task, Workspace
 from workly.cli.durations import show_duration
 from workly.cli.output import block, dated, details, relative, say, table
 from workly.cli.text import counted
@@ -18,7 +18,7 @@ def status(subject: Queue | Lane | Schedule) -> str:
     return "held" if isinstance(subject, Lane) and subject.held_until else "active"
 
 
-def backlog(subject: Queue | Lane) -> dict[str, object]:
+def backlog(subject: Queue | Lane | Workspace) -> dict[str, object]:
     if (stats := subject.stats) is None:
         return {}
     return {

@@ -8,12 +8,15 @@ from workly.sdk.binding import Async, Blocking, Resource, operation
 from workly.sdk.resources.alerts import Alerts, AsyncAlerts
 from workly.sdk.resources.api_keys import APIKeys, AsyncAPIKeys
 from workly.sdk.resources.attempts import AsyncAttempts, Attempts
+from workly.sdk.resources.audit import AsyncAudit, Audit
 from workly.sdk.resources.groups import AsyncGroups, Groups
 from workly.sdk.resources.lanes import AsyncLanes, Lanes
 from workly.sdk.resources.queues import AsyncQueues, Queues
 from workly.sdk.resources.runs import AsyncRuns, Runs
 from workly.sdk.resources.schedules import AsyncSchedules, Schedules
+from workly.sdk.resources.signing_secret import AsyncSigningSecret, SigningSecret
 from workly.sdk.resources.tasks import AsyncTasks, Tasks
+from workly.sdk.resources.workspaces import AsyncWorkspaces, Workspaces
 from workly.sdk.results import Identity
 from workly.sdk.transport import AsyncTransport, BlockingTransport, Steps
 
@@ -23,17 +26,23 @@ class Client(Resource):
     def url(self) -> str:
         return self._transport.url
 
+    @property
+    def workspace(self) -> str | None:
+        """The workspace that this client names. If it names none, its key decides: see `whoami`."""
+        return self._transport.workspace
+
     @operation
     def whoami(self) -> Steps[Identity]:
-        """The role of this client's API key."""
+        """The name and the role of this client's API key, and the workspace that it reaches."""
         return self._call(Identity, "GET", "/whoami")
 
 
 class Workly(Client, Blocking):
     """A client for one server. Make one and share it, also between threads.
 
-    `url` and `api_key` default to WORKLY_URL and WORKLY_API_KEY. An `http_client` of your own brings its
-    own timeout, and is yours to close.
+    `url`, `api_key` and `workspace` default to WORKLY_URL, WORKLY_API_KEY and WORKLY_WORKSPACE. Only the root
+    key needs a `workspace`: any other key belongs to one. An `http_client` of your own brings its own
+    timeout, and is yours to close.
     """
 
     def __init__(
@@ -44,8 +53,9 @@ class Workly(Client, Blocking):
         timeout: float = 30.0,
         max_retries: int = 2,
         http_client: httpx.Client | None = None,
+        workspace: str | None = None,
     ) -> None:
-        transport = BlockingTransport(url, api_key, max_retries)
+        transport = BlockingTransport(url, api_key, max_retries, workspace)
         transport.http = http_client or httpx.Client(timeout=timeout)
         super().__init__(transport)
         self._own_http = None if http_client else transport.http
@@ -58,6 +68,9 @@ class Workly(Client, Blocking):
         self.runs = Runs(transport)
         self.alerts = Alerts(transport)
         self.api_keys = APIKeys(transport)
+        self.workspaces = Workspaces(transport)
+        self.signing_secret = SigningSecret(transport)
+        self.audit = Audit(transport)
 
     def close(self) -> None:
         if self._own_http:
@@ -81,8 +94,9 @@ class AsyncWorkly(Client, Async):
         timeout: float = 30.0,
         max_retries: int = 2,
         http_client: httpx.AsyncClient | None = None,
+        workspace: str | None = None,
     ) -> None:
-        transport = AsyncTransport(url, api_key, max_retries)
+        transport = AsyncTransport(url, api_key, max_retries, workspace)
         transport.http = http_client or httpx.AsyncClient(timeout=timeout)
         super().__init__(transport)
         self._own_http = None if http_client else transport.http
@@ -95,6 +109,9 @@ class AsyncWorkly(Client, Async):
         self.runs = AsyncRuns(transport)
         self.alerts = AsyncAlerts(transport)
         self.api_keys = AsyncAPIKeys(transport)
+        self.workspaces = AsyncWorkspaces(transport)
+        self.signing_secret = AsyncSigningSecret(transport)
+        self.audit = AsyncAudit(transport)
 
     async def aclose(self) -> None:
         if self._own_http:

@@ -29,6 +29,9 @@ class WaitTimeoutError(WorklyError, TimeoutError):
 class APIError(WorklyError):
     """The server refused. `code` is stable; `message` is for people."""
 
+    retry_after_seconds: float | None = None
+    """How long the server asked the caller to wait, if it did."""
+
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(f"{code}: {message} (HTTP {status})")
         self.status = status
@@ -52,8 +55,16 @@ class PermissionDeniedError(APIError):
     """HTTP 403: the key's role does not allow this."""
 
 
+class QuotaExceededError(PermissionDeniedError):
+    """HTTP 403: the workspace has all the queues or unfinished tasks that it may. Nothing was stored."""
+
+
 class NotFoundError(APIError):
     """HTTP 404."""
+
+
+class WorkspaceNotFoundError(NotFoundError):
+    """HTTP 404: it is the workspace that is missing, whatever the call asked for."""
 
 
 class ConflictError(APIError):
@@ -65,7 +76,7 @@ class PayloadTooLargeError(APIError):
 
 
 class RateLimitError(APIError):
-    """HTTP 429."""
+    """HTTP 429: the server is busy, or the workspace enqueues faster than its quota allows."""
 
 
 ERROR_BY_STATUS: dict[int, type[APIError]] = {
@@ -76,4 +87,8 @@ ERROR_BY_STATUS: dict[int, type[APIError]] = {
     409: ConflictError,
     413: PayloadTooLargeError,
     429: RateLimitError,
+}
+ERROR_BY_CODE: dict[tuple[int, str], type[APIError]] = {
+    (403, "quota_exceeded"): QuotaExceededError,
+    (404, "workspace_not_found"): WorkspaceNotFoundError,
 }

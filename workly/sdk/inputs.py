@@ -152,3 +152,16 @@ class BulkFilter(TypedDict, total=False):
 
 class EraseFilter(BulkFilter, total=False):
     queue: str
+
+
+class WorkspaceSpec(TypedDict, total=False):
+    max_queues: int | None
+    max_unfinished_tasks: int | None
+    max_enqueues_per_second: float | None
+    deny_networks: list[str] | None
+
+
+class AuditQuery(TypedDict, total=False):
+    action: str | None
+    subject: str | None
+    key_id: str | None

@@ -27,10 +27,12 @@ from workly.sdk.errors import (
     NotFoundError,
     PayloadTooLargeError,
     PermissionDeniedError,
+    QuotaExceededError,
     RateLimitError,
     SignatureVerificationError,
     WaitTimeoutError,
     WorklyError,
+    WorkspaceNotFoundError,
 )
 from workly.sdk.inputs import (
     Callback,
@@ -41,16 +43,20 @@ from workly.sdk.inputs import (
     RetentionSpec,
     ScheduleSpec,
     TaskSpec,
+    WorkspaceSpec,
 )
 from workly.sdk.resources.alerts import Alerts, AsyncAlerts
 from workly.sdk.resources.api_keys import APIKeys, AsyncAPIKeys
 from workly.sdk.resources.attempts import AsyncAttempts, Attempts
+from workly.sdk.resources.audit import AsyncAudit, Audit
 from workly.sdk.resources.groups import AsyncGroups, Groups
 from workly.sdk.resources.lanes import AsyncLanes, Lanes
 from workly.sdk.resources.queues import AsyncQueues, Queues
 from workly.sdk.resources.runs import AsyncRuns, Runs
 from workly.sdk.resources.schedules import AsyncSchedules, Schedules
+from workly.sdk.resources.signing_secret import AsyncSigningSecret, SigningSecret
 from workly.sdk.resources.tasks import AsyncTasks, Tasks
+from workly.sdk.resources.workspaces import AsyncWorkspaces, Workspaces
 from workly.sdk.results import (
     Activity,
     ActivityBucket,
@@ -59,6 +65,8 @@ from workly.sdk.results import (
     APIKey,
     Attempt,
     AttemptPage,
+    AuditEntry,
+    AuditPage,
     AutoPause,
     AutoPaused,
     BulkCancel,
@@ -89,6 +97,8 @@ from workly.sdk.results import (
     SeriesBucket,
     Task,
     TaskPage,
+    Workspace,
+    WorkspacePage,
 )
 from workly.sdk.signing import sign, verify_signature
 
@@ -111,17 +121,23 @@ __all__ = [
     "AsyncAPIKeys",
     "AsyncAlerts",
     "AsyncAttempts",
+    "AsyncAudit",
     "AsyncGroups",
     "AsyncLanes",
     "AsyncQueues",
     "AsyncRuns",
     "AsyncSchedules",
+    "AsyncSigningSecret",
     "AsyncTasks",
     "AsyncWorkly",
+    "AsyncWorkspaces",
     "Attempt",
     "AttemptOutcome",
     "AttemptPage",
     "Attempts",
+    "Audit",
+    "AuditEntry",
+    "AuditPage",
     "AuthenticationError",
     "AutoPause",
     "AutoPaused",
@@ -162,6 +178,7 @@ __all__ = [
     "QueueSpec",
     "QueueStats",
     "Queues",
+    "QuotaExceededError",
     "RateLimitError",
     "RawJSON",
     "RetentionSettings",
@@ -179,6 +196,7 @@ __all__ = [
     "Series",
     "SeriesBucket",
     "SignatureVerificationError",
+    "SigningSecret",
     "SkipReason",
     "SortOrder",
     "Task",
@@ -190,6 +208,11 @@ __all__ = [
     "WaitTimeoutError",
     "Workly",
     "WorklyError",
+    "Workspace",
+    "WorkspaceNotFoundError",
+    "WorkspacePage",
+    "WorkspaceSpec",
+    "Workspaces",
     "__version__",
     "sign",
     "verify_signature",

@@ -76,8 +76,9 @@ def workly_client(
     monkeypatch.setattr(Transport, "diverted_urls", dict.fromkeys(real_urls, workly_server.url))
     monkeypatch.setenv("WORKLY_URL", workly_server.url)
     monkeypatch.setenv("WORKLY_SIGNING_SECRET", workly_server.signing_secret)
+    monkeypatch.delenv("WORKLY_WORKSPACE", raising=False)
     if config := pytestconfig.getini("workly_config"):
-        command = [*_program(pytestconfig), "deploy", "--yes", "--file", config]
+        command = [*_program(pytestconfig), "deploy", "--yes", "--ignore-workspace", "--file", config]
         deployed = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
         if deployed.returncode:
             pytest.fail(deployed.stderr, pytrace=False)

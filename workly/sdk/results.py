@@ -82,6 +82,7 @@ class Queue:
     standard_webhooks: bool = False
     settings_error: str | None = None
     retention: RetentionSettings | None = None
+    paused_by: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -325,6 +326,7 @@ class Schedule:
     body_base64: str | None = None
     paused_at: datetime | None = None
     next_runs_if_resumed: list[datetime] | None = None
+    paused_by: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -406,9 +408,47 @@ class APIKey:
     queues: list[str] | None
     created_at: datetime
     key: str | None = field(default=None, repr=False)
+    hint: str | None = None
+    last_used_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Identity:
     role: Role
     queues: list[str] | None
+    workspace: str | None = None
+    name: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Workspace:
+    name: str
+    created_at: datetime
+    stats: QueueStats | None
+    max_queues: int | None = None
+    max_unfinished_tasks: int | None = None
+    max_enqueues_per_second: float | None = None
+    deny_networks: list[str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class WorkspacePage:
+    workspaces: list[Workspace]
+    next_cursor: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class AuditEntry:
+    id: str
+    at: datetime
+    action: str
+    subject: str
+    key_id: str | None
+    key_name: str
+    changes: dict[str, list[Any]] | None
+
+
+@dataclass(frozen=True, slots=True)
+class AuditPage:
+    entries: list[AuditEntry]
+    next_cursor: str | None

@@ -17,7 +17,7 @@ import httpx
 from workly._version import __version__
 from workly.sdk import encoding
 from workly.sdk.decoding import parse, reader
-from workly.sdk.errors import ERROR_BY_STATUS, APIConnectionError, APIError
+from workly.sdk.errors import ERROR_BY_CODE, ERROR_BY_STATUS, APIConnectionError, APIError
 
 T = TypeVar("T")
 Outcome = httpx.Response | httpx.RequestError
@@ -26,6 +26,8 @@ Steps = Generator[httpx.Request | float, Any, T]
 DEFAULT_URL = "http://localhost:7337"
 FIRST_WAIT_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 8.0
+# Workly's own 429 asks for a long wait only under a quota, where an earlier try would be refused again.
+LONGEST_QUOTA_WAIT_SECONDS = 60.0
 
 
 def default_url() -> str:
@@ -50,7 +52,9 @@ class Transport:
     with_default_url: ClassVar[WeakSet["Transport"]] = WeakSet()
     diverted_urls: ClassVar[Mapping[str, str]] = {}
 
-    def __init__(self, url: str | None, api_key: str | None, max_retries: int) -> None:
+    def __init__(
+        self, url: str | None, api_key: str | None, max_retries: int, workspace: str | None = None
+    ) -> None:
         self.own_url = _tidy_url(url) if url else default_url()
         _without_credentials(self.own_url)  # This refuses a URL that is not valid.
         if not url:
@@ -62,10 +66,19 @@ class Transport:
             if not key.isprintable():
                 raise ValueError("The API key holds a line break or another control character.")
             self._headers["authorization"] = f"Bearer {key}"
+        named = os.environ.get("WORKLY_WORKSPACE", "") if workspace is None else workspace
+        self.own_workspace = named.strip() or None
+        if not named.strip().isprintable():
+            raise ValueError("The workspace's name holds a line break or another control character.")
 
     @property
     def url(self) -> str:
         return self.diverted_urls.get(self.own_url, self.own_url)
+
+    @property
+    def workspace(self) -> str | None:
+        """A test's server has only `default`, so a client that is diverted there names none."""
+        return None if self.own_url in self.diverted_urls else self.own_workspace
 
     @property
     def shown_url(self) -> str:
@@ -82,12 +95,15 @@ class Transport:
         traceparent: str | None = None,
         repeatable: bool = True,
         under: str | None = None,
+        in_workspace: bool = True,
     ) -> Steps[T]:
         """One API call with its retries, giving the reply, or its member `under`, as a `result`.
 
         `repeatable` says that doing it twice is the same as doing it once.
         """
         extra = {"traceparent": traceparent, "content-type": body and "application/json"}
+        if in_workspace:
+            extra["workly-workspace"] = self.workspace
         request = self.http.build_request(
             method,
             f"{self.url}/v1{path}",
@@ -134,7 +150,24 @@ class Transport:
 
 
 def _api_error(response: httpx.Response, code: str, message: str) -> APIError:
-    return ERROR_BY_STATUS.get(response.status_code, APIError)(response.status_code, code, message)
+    status = response.status_code
+    error = (ERROR_BY_CODE.get((status, code)) or ERROR_BY_STATUS.get(status, APIError))(
+        status, code, message
+    )
+    error.retry_after_seconds = _retry_after_seconds(response)
+    return error
+
+
+def _retry_after_seconds(response: httpx.Response) -> float | None:
+    asked = response.headers.get("retry-after", "")
+    return float(asked) if asked.replace(".", "", 1).isdecimal() else None
+
+
+def _is_own_overload(response: httpx.Response) -> bool:
+    try:
+        return bool(response.json()["error"]["code"] == "overloaded")
+    except (ValueError, TypeError, KeyError):
+        return False
 
 
 def _may_retry(outcome: Outcome, repeatable: bool) -> bool:
@@ -147,9 +180,8 @@ def _may_retry(outcome: Outcome, repeatable: bool) -> bool:
 
 
 def _wait_seconds(outcome: Outcome, retries_so_far: int) -> float:
-    asked = outcome.headers.get("retry-after", "") if isinstance(outcome, httpx.Response) else ""
-    if asked.replace(".", "", 1).isdecimal():
-        return min(float(asked), LONGEST_WAIT_SECONDS)
+    if isinstance(outcome, httpx.Response) and (asked := _retry_after_seconds(outcome)) is not None:
+        return min(asked, LONGEST_QUOTA_WAIT_SECONDS if _is_own_overload(outcome) else LONGEST_WAIT_SECONDS)
     doubled = FIRST_WAIT_SECONDS * (1 << min(retries_so_far, 16))
     return min(doubled, LONGEST_WAIT_SECONDS) * random.uniform(0.5, 1)
 

@@ -41,7 +41,7 @@ DEV_DEFAULTS = {
 
 _LONGEST_DAYS = 36_500
 _SHORTEST_SAFE_SECRET = 16
-_OTHER_VARIABLES = ("WORKLY_URL", SCALE_VARIABLE)
+_OTHER_VARIABLES = ("WORKLY_URL", "WORKLY_WORKSPACE", SCALE_VARIABLE)
 _PLAINER_REASONS = {
     "bool_parsing": "must be true or false",
     "int_parsing": "must be a whole number",

@@ -61,21 +61,24 @@ def api_keys() -> None:
 def list_keys(server: Connection) -> None:
     """List the keys, without their secret parts."""
     keys = server.api_keys.list()
-    rows = (
-        {"ID": key.id, "Name": key.name, **_rights(key), "Created": relative(key.created_at)} for key in keys
-    )
-    server.show(keys, lambda _: table(rows, if_empty="No keys have been made."))
+    server.show(keys, lambda _: table(map(_key_row, keys), if_empty="No keys have been made."))
 
 
 @api_keys.command("create")
 @click.argument("name")
 @click.option("--role", type=options.one_of(Role), required=True, help="What the key may do.")
-@click.option("--queue", "queues", multiple=True, help="Let an enqueue key add only here. Can be repeated.")
+@click.option(
+    "--queue",
+    "queues",
+    multiple=True,
+    metavar="NAME",
+    help="Limit an app or enqueue key to this queue, or to a prefix such as 'mail-*'. Can be repeated.",
+)
 @api_command
 def create_key(server: Connection, name: str, role: Role, queues: tuple[str, ...]) -> None:
     """Make a key, and print it."""
     key = server.api_keys.create(name, role=role, queues=list(queues) or None)
-    note(f"MaybeCreated {key.id}. Keep the key now: it is not shown again.")
+    note(f"Created {key.id}. Keep the key now: it is not shown again.")
     server.show(key, str(key.key))
 
 
@@ -92,8 +95,21 @@ def delete_key(server: Connection, id: str, yes: bool) -> None:
 @click.command(cls=Command)
 @api_command
 def whoami(server: Connection) -> None:
-    """Show the server in use, and what the API key may do there."""
-    server.show(server.whoami(), lambda caller: details({"Server": server.shown_url, **_rights(caller)}))
+    """Show the server and the workspace in use, and what the API key may do there."""
+    caller = server.whoami()
+    facts = {"Server": server.shown_url, "Workspace": caller.workspace, "Key": caller.name, **_rights(caller)}
+    server.show(facts, details)
+
+
+def _key_row(key: APIKey) -> dict[str, object]:
+    return {
+        "ID": key.id,
+        "Name": key.name,
+        **_rights(key),
+        "Ends in": key.hint,
+        "Created": relative(key.created_at),
+        "Last used": relative(key.last_used_at),
+    }
 
 
 def _rights(holder: APIKey | Identity) -> dict[str, object]:

@@ -13,6 +13,9 @@ from workly.cli.text import counted
 file_option = click.option(
     "-f", "--file", type=click.Path(readable=False), default="workly.yaml", help="The file [workly.yaml]."
 )
+ignore_workspace_option = click.option(
+    "--ignore-workspace", is_flag=True, help="Treat the file as if it named no workspace."
+)
 
 
 @click.command(cls=Command)
@@ -23,25 +26,28 @@ def validate(file: str) -> None:
 
     config = load(file)
     queues, schedules = len(config.queues or ()), len(config.schedules or ())
-    say(f"{file} is valid: {counted(queues, 'queue')}, {counted(schedules, 'schedule')}.")
+    where = f", for workspace {config.workspace}" if config.workspace else ""
+    say(f"{file} is valid: {counted(queues, 'queue')}, {counted(schedules, 'schedule')}{where}.")
 
 
 @click.command(cls=Command)
 @file_option
+@ignore_workspace_option
 @with_server
-def plan(server: Connection, file: str) -> None:
+def plan(server: Connection, file: str, ignore_workspace: bool) -> None:
     """Show what deploy would change."""
     from workly.cli.config.loading import load
     from workly.cli.config.planning import Plan
 
-    Plan(load(file), server).show()
+    Plan(load(file, ignore_workspace=ignore_workspace), server).show()
 
 
 @click.command(cls=Command)
 @file_option
+@ignore_workspace_option
 @yes_option
 @with_server
-def deploy(server: Connection, file: str, yes: bool) -> None:
+def deploy(server: Connection, file: str, ignore_workspace: bool, yes: bool) -> None:
     """Make the server's queues and schedules match workly.yaml.
 
     It shows the plan and asks first. It deletes nothing unless the file says `prune: true`, and it
@@ -50,7 +56,7 @@ def deploy(server: Connection, file: str, yes: bool) -> None:
     from workly.cli.config.loading import load
     from workly.cli.config.planning import deploy
 
-    deploy(load(file), server, yes=yes)
+    deploy(load(file, ignore_workspace=ignore_workspace), server, yes=yes)
 
 
 @click.command(cls=Command)

@@ -239,6 +239,7 @@ def _print_queue(queue: Queue) -> None:
     facts = {
         "Name": queue.name,
         "Status": views.status(queue),
+        "Paused by": queue.paused_by,
         **views.auto_pause_facts(queue),
         **views.retry_facts(queue),
         "Rate": views.rate(queue) or "no limit",

@@ -146,6 +146,7 @@ def _print_schedule(schedule: Schedule) -> None:
             "Name": schedule.name,
             "Status": views.status(schedule),
             "Paused": dated(schedule.paused_at),
+            "Paused by": schedule.paused_by,
             "Cron": f"{schedule.cron} ({schedule.timezone})",
             **views.request_facts(schedule),
             **views.retry_facts(schedule),

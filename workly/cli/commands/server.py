@@ -58,10 +58,11 @@ def _deployer(file: str) -> Callable[[str], None]:
     from workly.cli.config.planning import deploy
     from workly.cli.connection import connect
 
-    config = load(file)
+    # An application in development has no key to take it anywhere but `default`.
+    config = load(file, ignore_workspace=True)
 
     def deploy_to(url: str) -> None:
-        with connect(url, api_key="", direct=True) as server:
+        with connect(url, api_key="", workspace="", direct=True) as server:
             deploy(config, server, yes=True)
 
     return deploy_to

@@ -8,10 +8,12 @@ from msgspec import Raw
 
 from workly.cli.config import syntax, values
 from workly.cli.config.snapshot import Settings, Snapshot, is_hidden, queue_settings, schedule_settings
+from workly.cli.config.workspace import current_workspace
 from workly.cli.connection import Connection
 from workly.cli.output import note
 from workly.cli.text import printable
 from workly.domain.queues import CALLBACKS, default_settings
+from workly.domain.workspaces import DEFAULT_NAME
 from workly.wire.decoding import exact_bytes
 from workly.wire.queues import QueueSettings
 from workly.wire.schedules import Schedule, ScheduleSettings
@@ -42,7 +44,9 @@ def export_yaml(server: Connection) -> str:
     if any("headers" in each or "headers" in each.get("on_complete", ()) for each in schedules.values()):
         note("The export holds header values. Replace secrets with ${NAME} before you commit it.")
 
-    document = {"version": 1, "queues": queues, "schedules": schedules}
+    workspace = current_workspace(server)
+    named = {} if workspace == DEFAULT_NAME else {"workspace": workspace}
+    document = {"version": 1, **named, "queues": queues, "schedules": schedules}
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
     # What is left to escape is inside double quotes, where YAML reads a JSON escape.
     return "\n".join(map(printable, text.split("\n")))

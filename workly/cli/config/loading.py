@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -15,7 +15,7 @@ from workly.cli.config.syntax import Mapping, Node, Scalar, Sequence
 from workly.cli.errors import Problems, unknown_key
 from workly.cli.output import note
 from workly.domain.errors import Invalid
-from workly.domain.queues import CALLBACKS, Kind, check_name
+from workly.domain.queues import CALLBACKS, Kind, check_name, is_name
 from workly.wire.decoding import decode
 from workly.wire.queues import QueueSettings
 from workly.wire.schedules import ScheduleSettings
@@ -23,7 +23,7 @@ from workly.wire.schedules import ScheduleSettings
 S = TypeVar("S", QueueSettings, ScheduleSettings)
 
 ANY_SIZE = 2**62  # Only the server knows its limit on a body.
-_TOP_KEYS = ("version", "prune", "queues", "schedules")
+_TOP_KEYS = ("version", "workspace", "prune", "queues", "schedules")
 # A shape stops at its first fault. To find the next, the field at fault is dropped or, if the shape
 # cannot do without it, given one of these.
 _STAND_INS = {"url": "http://localhost", "cron": "@daily", "after_failures": 1}
@@ -41,12 +41,13 @@ class Config:
     """A section that the file lacks is None, which `prune` leaves alone."""
 
     file: str
+    workspace: str | None
     prune: bool
     queues: dict[str, Declared[QueueSettings]] | None
     schedules: dict[str, Declared[ScheduleSettings]] | None
 
 
-def load(file: str) -> Config:
+def load(file: str, *, ignore_workspace: bool = False) -> Config:
     try:
         with Path(file).open("rb") as stream:
             source = stream.read(syntax.MAX_FILE_BYTES + 1)
@@ -67,6 +68,9 @@ def load(file: str) -> Config:
         raise _invalid(file, source, reader.problems)
     for line, warning in sorted(reader.warnings):
         note(f"{file}:{line}: {warning}")
+    if ignore_workspace and config.workspace:
+        note(f"{file}: `workspace: {config.workspace}` is ignored")
+        return replace(config, workspace=None)
     return config
 
 
@@ -110,10 +114,21 @@ class _Reader:
             self._report(top["version"].line, "version", "must be 1")
         return Config(
             self._file,
+            self._workspace(top["workspace"]) if "workspace" in top else None,
             "prune" in top and self._value(top["prune"], inspect.BoolType(), "prune") is True,
             self._section(top["queues"], "queue", QueueSettings) if "queues" in top else None,
             self._section(top["schedules"], "schedule", ScheduleSettings) if "schedules" in top else None,
         )
+
+    def _workspace(self, node: Node) -> str | None:
+        known_problems = len(self.problems)
+        name = self._value(node, inspect.StrType(), "workspace")
+        if isinstance(name, str) and is_name(name):
+            return name
+        # An empty one is refused too: `${STAGE}` with no value must not deploy to `default`.
+        if len(self.problems) == known_problems:
+            self._report(node.line, "workspace", "expected a name of 1 to 64 of a-z, 0-9, _ and -")
+        return None
 
     def _section(self, section: Node, kind: Kind, shape: type[S]) -> dict[str, Declared[S]]:
         declared: dict[str, Declared[S]] = {}

@@ -12,11 +12,13 @@ import msgspec
 from workly import RawJSON, WorklyError
 from workly.cli.config.loading import Config
 from workly.cli.config.snapshot import Settings, Snapshot, is_hidden, queue_settings, schedule_settings
+from workly.cli.config.workspace import select_workspace
 from workly.cli.connection import Connection
 from workly.cli.errors import Problems, describe
 from workly.cli.output import confirm, say
 from workly.cli.text import counted
 from workly.domain.queues import Kind
+from workly.domain.workspaces import DEFAULT_NAME
 from workly.wire.redaction import url_without_secrets
 
 Action = Literal["create", "update", "delete"]
@@ -43,6 +45,8 @@ class Plan:
         self._config, self._server = config, server
         self.changes: list[Change] = []
         self._unchanged = 0
+        workspace = select_workspace(config, server)
+        self.place = server.shown_url + ("" if workspace == DEFAULT_NAME else f" (workspace {workspace})")
         now = Snapshot(server)
         for name, queue in (config.queues or {}).items():
             current = queue_settings(now.queues[name]) if name in now.queues else None
@@ -73,9 +77,9 @@ class Plan:
             self._unchanged += 1
 
     def show(self) -> None:
-        file, url = self._config.file, self._server.shown_url
+        file = self._config.file
         if self.changes:
-            say(f"Plan for {file} on {url}:")
+            say(f"Plan for {file} on {self.place}:")
             say()
             for change in self.changes:
                 say(f"  {_SIGNS[change.action]} {change}")
@@ -84,7 +88,7 @@ class Plan:
             say()
             say(f"{self._tally('{count} to {action}')}, {self._unchanged} unchanged.")
         else:
-            say(f"No changes: {url} matches {file} ({self._unchanged} unchanged).")
+            say(f"No changes: {self.place} matches {file} ({self._unchanged} unchanged).")
         if self._other_schedules:
             say(f"Schedules that are not in {file} stay as they are: {', '.join(self._other_schedules)}")
 
@@ -122,7 +126,7 @@ def deploy(config: Config, server: Connection, *, yes: bool) -> None:
     plan = Plan(config, server)
     plan.show()
     if plan.changes:
-        confirm(f"Make these changes on {server.shown_url}?", yes)
+        confirm(f"Make these changes on {plan.place}?", yes)
         plan.apply()
 
 

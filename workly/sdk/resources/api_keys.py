@@ -16,7 +16,10 @@ class APIKeyOperations(Resource):
 
     @operation
     def create(self, name: str, *, role: Role, queues: builtins.list[str] | None = None) -> Steps[APIKey]:
-        """Make a key. Only this result holds its `key`. `queues` limits where an `enqueue` key may add."""
+        """Make a key. Only this result holds its `key`.
+
+        `queues` limits an `enqueue` or `app` key to those names. One that ends in `*` is a prefix.
+        """
         request = body({"name": name, "role": role, "queues": queues})
         return self._call(APIKey, "POST", "/api-keys", body=request, repeatable=False)
 
