@@ -14,9 +14,9 @@ def reference_server(start_server, reference):
 def execute(tmp_path):
     """Runs a program that must succeed, with WORKLY_URL naming a server, and gives its output."""
 
-    def execute(*command, on=None):
+    def execute(*command, on=None, **variables):
         env = clean_environment(WORKLY_URL=on and on.url, WORKLY_SIGNING_SECRET=SIGNING_SECRET)
-        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=tmp_path, env=env | variables, capture_output=True, text=True)
         assert done.returncode == 0, (command, done.stderr)
         return done.stdout.strip()
 
