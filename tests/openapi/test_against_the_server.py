@@ -21,6 +21,7 @@ CHECKS = [
     "content_type_conformance",
     "response_schema_conformance",
 ]
+OTHER_WORKSPACE = "other"
 OPERATIONS = [route for route in ROUTES if route.path != "/v1/events"]  # That one never ends.
 
 
@@ -87,6 +88,9 @@ def existing_parts(api, route, receiver):
     if "/api-keys" in path:
         key = {"name": "a", "role": "enqueue", "queues": [queue]}
         parts["id"] = api.post("/v1/api-keys", key).expect(201)["id"]
+    if "workspace" in path or "signing-secret" in path:
+        parts["workspace"] = OTHER_WORKSPACE
+        assert api.put(f"/v1/workspaces/{OTHER_WORKSPACE}", {}).status < 300
     return {name: value for name, value in parts.items() if f"{{{name}}}" in path}
 
 
@@ -115,7 +119,9 @@ def test_replies_match_the_document(api, schema, receiver, route):
 
     def send(case):
         case.body = aimed_at(receiver.url, case.body)
-        credentials = {"Authorization": f"Bearer {KEY}"}
+        # With a made-up workspace, nearly all would end at the same 404. `default` has no secret to show.
+        workspace = OTHER_WORKSPACE if "signing-secret" in route.path else "default"
+        credentials = {"Authorization": f"Bearer {KEY}", "Workly-Workspace": workspace}
         return case.call_and_validate(headers=credentials, checks=checks.CHECKS.get_by_names(CHECKS))
 
     assert send(operation.Case(path_parameters=parts, **least_input(route))).status_code < 300

@@ -15,7 +15,10 @@ def ask(client, version, *lines):
     client.sendall("\r\n".join([*head, "", ""]).encode())
     response = HTTPResponse(client)
     response.begin()
-    assert (response.status, json.load(response)) == (200, {"role": "admin"})
+    assert (response.status, json.load(response)) == (
+        200,
+        {"name": "root", "role": "admin", "workspace": "default"},
+    )
     return response
 
 
