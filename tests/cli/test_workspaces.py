@@ -90,6 +90,20 @@ def test_who_did_what_is_shown_as_text(root, name, hook, monkeypatch):
     assert "\u202e" not in root("audit").out
 
 
+def test_a_key_named_root_does_not_pass_for_the_root_key(root, name):
+    key = root(f"api-keys create root --role admin --workspace {name}").word
+    root("queues put emails --api-key", key)
+    _, by_key, by_root = root(f"audit --workspace {name}").lines
+    assert " root (key_" in by_key and " root create_api_key " in by_root
+
+
+def test_an_app_key_gets_its_task_without_the_attempts(root, name, hook, monkeypatch):
+    monkeypatch.setenv("WORKLY_API_KEY", root(f"api-keys create shop --role app --workspace {name}").word)
+    task = root(f"tasks enqueue emails {hook.url}").word
+    root(f"tasks wait {task}")
+    assert "State: succeeded" in root(f"tasks get {task}").lines
+
+
 def test_a_file_selects_its_workspace_and_an_export_names_it(root, name, keyed_server, monkeypatch):  # noqa: F811
     monkeypatch.setenv("STAGE", name)
     write("workspace: ${STAGE}")

@@ -108,7 +108,8 @@ def _key_row(key: APIKey) -> dict[str, object]:
         **_rights(key),
         "Ends in": key.hint,
         "Created": relative(key.created_at),
-        "Last used": relative(key.last_used_at),
+        # The server rounds this down to the minute, which can be before the key was made.
+        "Last used": relative(key.last_used_at and max(key.last_used_at, key.created_at)),
     }
 
 

@@ -29,9 +29,10 @@ def _row(entry: AuditEntry) -> dict[str, object]:
     changes = (
         f"{name}: {_shown(old)} -> {_shown(new)}" for name, (old, new) in (entry.changes or {}).items()
     )
+    is_named_like_root = entry.key_name == "root" and entry.key_id is not None
     return {
         "At": local_time(entry.at),
-        "Key": entry.key_name,
+        "Key": f"root ({entry.key_id})" if is_named_like_root else entry.key_name,
         "Action": entry.action,
         "Subject": entry.subject,
         "Changes": "; ".join(changes) or None,

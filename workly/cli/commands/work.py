@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from workly import Runs, Tasks
+from workly import PermissionDeniedError, Runs, Tasks
 from workly.cli import views
 from workly.cli.connection import Connection, api_command
 from workly.cli.options import duration_option
@@ -23,7 +23,15 @@ def add_work_commands(
     @command(f"Show a {noun} and its attempts.")
     def get(server: Connection, id: str) -> None:
         api = resource(server)
-        server.show(api.get(id), lambda work: views.print_work(work, own_facts(work), api.attempts(id)))
+
+        def for_people(work: Any) -> None:
+            try:
+                made = api.attempts(id)
+            except PermissionDeniedError:  # An `app` key may read a task, but not its attempts.
+                made = []
+            views.print_work(work, own_facts(work), made)
+
+        server.show(api.get(id), for_people)
 
     @command(f"List a {noun}'s attempts.")
     def attempts(server: Connection, id: str) -> None:
