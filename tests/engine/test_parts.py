@@ -1,12 +1,14 @@
 """Retention by whole parts of the history: what goes with one, what survives it, and who holds it up."""
 
 import contextlib
+from unittest.mock import AsyncMock
 
 import asyncpg
 import pytest
 
 from tests.store.conftest import on_postgres
 from workly.domain.clock import HOUR
+from workly.domain.errors import LockTimeout, StatementTimeout
 from workly.engine.maintenance import parts as ring
 from workly.operations import figures, listing, tasks
 from workly.store import parts, queues
@@ -138,8 +140,39 @@ async def test_a_leader_that_wakes_late_does_not_empty_a_part_that_has_been_used
     assert await where(world) == {fresh: "history_1"}
     assert not (await parts.survey(world.db))[0].is_current
 
-    await parts.empty(world.db, as_it_saw_it, world.clock.now_ms)
+    await parts.empty(world.db, as_it_saw_it, await parts.identity(world.db, world.db), world.clock.now_ms)
     assert fresh in await where(world)
+
+
+async def test_a_part_is_not_emptied_if_the_database_may_have_lost_the_moves(world):
+    [task_id] = await finish(world)
+    await sweep_after(world, HOUR / 2)
+    sealed = (await parts.survey(world.db))[0]
+    await parts.empty(world.db, sealed, "the identity before a failover", world.clock.now_ms)
+    assert await where(world) == {task_id: "history_1"}
+
+
+async def test_a_walk_is_kept_through_a_missed_lock_and_counts_any_number_of_failures(world, monkeypatch):
+    monkeypatch.setattr(ring, "_MOST_FAILED", 2)
+    monkeypatch.setattr(ring, "_PAGE", 2)
+    await finish(world, 5, 404)
+    with monkeypatch.context() as blocked:
+        blocked.setattr(parts, "wait_for_readers", AsyncMock(side_effect=LockTimeout("A reader.")))
+        await sweep_after(world, 2 * HOUR)
+    assert len(await where(world)) == 2
+    world.round_trips.clear()
+    await sweep_after(world, 0)
+    assert not await where(world)
+    assert world.round_trips.count("page") <= 1, "only the next part, which is empty, may be walked"
+    queue = await queues.named(world.db, "queue", "q")
+    assert (await figures.queue_stats(world.api.context, [queue]))[queue.id].failed == 0
+
+
+async def test_rows_are_deleted_although_the_ring_cannot_turn(world, monkeypatch):
+    monkeypatch.setattr(parts, "page", AsyncMock(side_effect=StatementTimeout("Too long.")))
+    await finish(world, 3)
+    await sweep_after(world, 2 * HOUR)
+    assert not await where(world)
 
 
 async def test_with_no_free_part_the_current_one_goes_on_taking_tasks(world):

@@ -94,6 +94,26 @@ async def test_a_debounce_replaces_the_labels_too(db, q):
         assert found == [[task.id] if f'"{key}"' in (labels or "") else [] for key in "abc"]
 
 
+@on_postgres
+async def test_a_debounce_that_was_overtaken_leaves_no_entry_of_the_labels_between(db, q):
+    task = task_of(q, debounce_key="k", labels='{"a":"0"}')
+    await insert(db, q, [task])
+
+    def relabel(sql, value):
+        return debounce.replace(
+            sql, [FullTask(replace(task, labels=f'{{"a":"{value}"}}'), REQUEST, q)], new_id(), NOW
+        )
+
+    async def overtake(sql):
+        await sql.fetch("SELECT id FROM queues FOR UPDATE")  # The other takes its snapshot, and then waits.
+        slow = await kept_waiting(sql, relabel(db, 2))
+        assert await relabel(sql, 1)
+        return slow
+
+    assert await (await db.transact(overtake)) == []
+    assert [await labelled(db, a=value) for value in "012"] == [[], [task.id], []]
+
+
 async def test_the_key_of_a_task_that_was_deleted_by_hand_is_freed(db, q):
     await insert(db, q, [task_of(q, idempotency_key="k")])
     await db.fetch("DELETE FROM live_tasks")

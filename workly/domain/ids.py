@@ -7,6 +7,8 @@ import secrets
 _ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _PAIRS = [first + second for first in _ALPHABET for second in _ALPHABET]
 _RANDOM_BITS = 80
+# The time in an id is never this far ahead of the clock, so a range of times is a range of ids.
+MOST_AHEAD_MS = 5000
 
 TASK, RUN, ATTEMPT, GROUP, CHANNEL, API_KEY = "task_", "run_", "att_", "grp_", "ach_", "key_"
 
@@ -17,14 +19,14 @@ def _spell(number: int, pairs: int) -> str:
 
 
 class IdMaker:
-    """Makes ULIDs that only ever rise, even within a millisecond or when the clock steps back."""
+    """Makes ULIDs that rise, even within a millisecond or when the clock steps back a little."""
 
     def __init__(self) -> None:
         self._random = random.Random()
         self._last = 0
 
     def many(self, prefix: str, now_ms: int, count: int) -> list[str]:
-        if now_ms > self._last >> _RANDOM_BITS:
+        if not 0 <= (self._last >> _RANDOM_BITS) - now_ms < MOST_AHEAD_MS:
             self._last = now_ms << _RANDOM_BITS | self._random.getrandbits(_RANDOM_BITS - 1)
         made: list[str] = []
         while len(made) < count:

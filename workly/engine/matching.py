@@ -71,7 +71,8 @@ class KeyMatcher:
         transaction, replaced = self._transaction, list(self._replaced.values())
         if replaced:
             outbox_id = transaction.new_id()
-            await debounce.replace(transaction.sql, replaced, outbox_id, transaction.now)
+            stored = await debounce.replace(transaction.sql, replaced, outbox_id, transaction.now)
+            assert len(stored) == len(replaced), "this transaction has locked them and their queues"
             transaction.offers += Offer.of_waiting_tasks(replaced, outbox_id)
         return self._new.keys() - await transaction.create(list(self._new.values()))
 

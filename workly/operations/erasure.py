@@ -21,22 +21,24 @@ async def erase_matching(context: Context, body: BulkErase) -> Erased:
     """Erase the tasks that match, in any queue and state. Unfinished ones are cancelled, with no callback."""
     # Unlike a bulk cancel, this has no `as_of`: a task must not escape by ending while the call runs.
     which = filter_of(body, (await find_queue(context.db, body.queue)).id if body.queue else None)
-    matched = await listing.count_tasks(context.db.slow, which)
-    return Erased(matched=matched, erased=0 if body.dry_run else await _erase_all(context, which))
+    if body.dry_run:
+        return Erased(matched=await listing.count_tasks(context.db.slow, which), erased=0)
+    # This counts as it goes, since counting a large history first could time out.
+    return await _erase_all(context, which)
 
 
-async def _erase_all(context: Context, which: Filter) -> int:
+async def _erase_all(context: Context, which: Filter) -> Erased:
     """Go newest first, so that a callback goes before its task, whose erasure would take its labels away.
 
     That also keeps the head of an ordered lane from releasing a task that is about to be erased.
     """
-    erased, after = 0, None
+    matched, erased, after = 0, 0, None
     while found := await listing.tasks_page(context.db.slow, which, Order(descending=True), after, _BATCH):
         unrecorded = await erasure.find_unrecorded_callbacks(context.db.slow, found)
         erased += await context.transactions.run(partial(_erase_batch, found, which, unrecorded))
-        after = 0, found[-1].id
+        matched, after = matched + len(found), (0, found[-1].id)
         await asyncio.sleep(0)
-    return erased
+    return Erased(matched=matched, erased=erased)
 
 
 async def _erase_batch(

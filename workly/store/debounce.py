@@ -30,6 +30,8 @@ _LOCK = Statement(
     batch={name: TASK_TYPES[name] for name in _KEY} | {"lowest": "bigint"},
 )
 _THE_MATCH = f"{looked_up('id', 'match_id')} AND revision >= match_revision"
+# A version that is newer than our snapshot has index entries for its labels that we could not delete.
+_SEES_ITS_LABELS = "(revision = match_revision OR labels IS NULL OR labels = usable.labels)"
 # The lock of a key only keeps two from creating its task, so the task's own lock is enough to replace it.
 _REPLACE = Statement(
     batch={name: TASK_TYPES[name] for name in DEBOUNCED_FIELDS}
@@ -42,7 +44,11 @@ _REPLACE = Statement(
             FROM batch {joining_first("live_tasks", _BY_KEY)}""",
         "usable": f"SELECT * FROM matches WHERE {IS_AT_ITS_VERSION}",
         "free": "SELECT found.id AS id, found.labels AS labels FROM usable "
-        + joining_first("live_tasks", f"WHERE {_THE_MATCH} AND {_REPLACEABLE}", "FOR UPDATE SKIP LOCKED"),
+        + joining_first(
+            "live_tasks",
+            f"WHERE {_THE_MATCH} AND {_REPLACEABLE} AND {_SEES_ITS_LABELS}",
+            "FOR UPDATE SKIP LOCKED",
+        ),
         "replaced": f"""
             UPDATE live_tasks SET {assignments([*DEBOUNCED_FIELDS, *REQUEST_TYPES], "usable")},
                 revision = revision + 1, updated_at = :now

@@ -10,12 +10,12 @@ Cursor = tuple[int, str]
 
 _PAGE = f"""
     WITH page AS (
-        SELECT expires_at, id, queue_id, priority, lane FROM live_tasks
+        SELECT expires_at, id, queue_id, priority, lane, behind FROM live_tasks
         WHERE (expires_at, id) < (:last_expiry, :last_id) AND expires_at >= :since AND token IS NULL
-            AND NOT behind AND {UNFINISHED}
+            AND {UNFINISHED}
         ORDER BY expires_at DESC, id DESC LIMIT :limit
     ), last AS (SELECT expires_at, id FROM page ORDER BY expires_at, id LIMIT 1)
-    SELECT queue_id, priority, string_agg(id, ','), lane, count(*),
+    SELECT queue_id, priority, string_agg(CASE WHEN NOT behind THEN id END, ','), lane, count(*),
         (SELECT expires_at FROM last), (SELECT id FROM last)
     FROM page GROUP BY queue_id, priority, lane"""
 
@@ -29,10 +29,12 @@ class Page(NamedTuple):
 
 
 async def expired_page(sql: Sql, since: int, before: Cursor, limit: int) -> Page:
-    """Of the tasks that expired in this period and may have an entry in the broker, the latest."""
+    """Of the tasks that expired in this period, the latest. Those that are behind have no entry."""
     rows = await sql.fetch(_PAGE, last_expiry=before[0], last_id=before[1], since=since, limit=limit)
     end = (rows[0][5], rows[0][6]) if rows else before
-    return Page([(row[0], row[1], row[2], row[3]) for row in rows], sum(row[4] for row in rows), end)
+    return Page(
+        [(row[0], row[1], row[2], row[3]) for row in rows if row[2]], sum(row[4] for row in rows), end
+    )
 
 
 async def nth_expiry(sql: Sql, nth: int, since: int, until: int) -> int | None:

@@ -52,7 +52,7 @@ _SAVE = Statement(
     },
     final=f"""INSERT INTO group_counts (group_id, revision, {columns(_COUNTS)})
               SELECT id, COALESCE(revision + 1, :now::bigint), {columns(_COUNTS)} FROM former
-              WHERE {as_filter("id NOT IN (SELECT id FROM rewritten)")}""",
+              WHERE finished_at IS NULL AND {as_filter("id NOT IN (SELECT id FROM rewritten)")}""",
 )
 
 

@@ -11,15 +11,13 @@ from workly.domain.tasks import StoredAttempt, Task
 from workly.store import attempts, ranges
 from workly.store.filters import Filter as Filter
 from workly.store.filters import Order as Order
-from workly.store.places import HISTORY, LIVE, TASK
+from workly.store.places import ALL_BUT_FORMAT_1, HISTORY, LIVE, NO_PART, TASK
 from workly.store.planner import among, as_filter
 from workly.store.sql import Sql
 from workly.store.tasks import as_tasks
 
 _PLACES = LIVE, HISTORY
 _PREFIXES = {"queue": ids.TASK, "schedule": ids.RUN}
-# Ids never fall, so after a clock has stepped back they are ahead of `created_at` for a while.
-_IDS_AHEAD_MS = 5000
 # A label that this many tasks have is common: a list in another order will soon meet a page of them.
 _COMMON = 2000
 _ATTEMPT_ID_LENGTH = len(ids.IdMaker().one(ids.ATTEMPT, 1))
@@ -28,7 +26,7 @@ _ATTEMPT_ID_LENGTH = len(ids.IdMaker().one(ids.ATTEMPT, 1))
 async def _values(sql: Sql, which: Filter, *, counts_label: bool) -> tuple[dict[str, Any], bool]:
     """Return the parameters, in which `label` is the rarest of the labels, and whether that is common."""
     prefix = _PREFIXES[which.kind]
-    before = None if which.created_before is None else which.created_before + _IDS_AHEAD_MS
+    before = None if which.created_before is None else which.created_before + ids.MOST_AHEAD_MS
     values = which.values | sql.hints.floors
     values["lowest"] = ids.first_id_at(prefix, which.created_after or 0)
     values["highest"] = prefix + "~" if before is None else ids.first_id_at(prefix, before)
@@ -113,7 +111,7 @@ async def attempts_page(
         for table, id, task_id in (
             (LIVE.attempts, "id", "task_id"),
             (HISTORY.attempts, "id", "task_id"),
-            (HISTORY.tasks, "attempt_id", "id"),
+            (HISTORY.tasks if sql.hints.part == NO_PART else ALL_BUT_FORMAT_1, "attempt_id", "id"),
         )
     ]
     task_ids = f"= ANY(ARRAY(SELECT substr(value, {_ATTEMPT_ID_LENGTH + 1}) FROM marks))"

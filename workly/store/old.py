@@ -4,9 +4,9 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from workly.domain.queues import Kind, RetentionSettings
-from workly.store import queue_settings
+from workly.store import queue_settings, removal
 from workly.store.planner import unindexed_number
-from workly.store.sql import Sql
+from workly.store.sql import Pool, Sql
 
 
 class Old(NamedTuple):
@@ -80,6 +80,17 @@ async def lock_tasks(sql: Sql, ids: Collection[str], before: int) -> set[str]:
     query = f"""SELECT id FROM history WHERE id = ANY(:ids) AND {unindexed_number("finished_at")} < :before
                 FOR UPDATE SKIP LOCKED"""
     return {id for (id,) in await sql.fetch(query, ids=list(ids), before=before)}
+
+
+async def erase(db: Pool, ids: Collection[str], before: int, now: int) -> set[str]:
+    """Return those that were erased."""
+
+    async def work(sql: Sql) -> set[str]:
+        locked = await lock_tasks(sql, ids, before)
+        await removal.erase_tasks(sql, locked, now)
+        return locked
+
+    return await db.transact(work)
 
 
 async def groups(sql: Sql, cursor: Cursor, limit: int, *, before: int) -> list[Old]:

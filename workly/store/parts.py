@@ -12,7 +12,7 @@ from typing import NamedTuple
 from workly.domain.errors import LockTimeout
 from workly.store import keys
 from workly.store.old import spared_by_its_group
-from workly.store.places import part
+from workly.store.places import MOST_BYTES_OF_TASK, part
 from workly.store.sql import Database, Sql
 
 PAGE_BYTES, _MOST_ROWS_ON_A_PAGE = 8192, 40
@@ -45,6 +45,11 @@ class Finished(NamedTuple):
     has_key: bool = False
 
 
+async def identity(db: Database, within: Sql) -> str:
+    """A failover or a restore can undo moves. So truncate only under the identity that they were made in."""
+    return str((await within.fetch(f"SELECT {db.identity}"))[0][0])
+
+
 async def survey(sql: Sql) -> list[Part]:
     tables = [f"('{table}_' || number)" for table in part(0)]
     query = f"""
@@ -74,7 +79,7 @@ async def page(sql: Sql, number: int, after_id: str, limit: int, cutoffs: tuple[
         "CASE task.state WHEN 'failed' THEN :failed::bigint ELSE :other::bigint END"
     )
     query = f"""
-        SELECT id, queue_id, state, finished_at, size, {by_group} OR (
+        SELECT id, queue_id, state, finished_at, {MOST_BYTES_OF_TASK}, {by_group} OR (
             run_trigger IS NOT NULL
             AND id = (SELECT last_run_id FROM schedules WHERE queue_id = task.queue_id)
         ) IS TRUE, idempotency_key IS NOT NULL
@@ -136,13 +141,13 @@ async def wait_for_readers(sql: Sql) -> None:
         await asyncio.sleep(0.05)
 
 
-async def empty(db: Database, sealed: Part, now: int) -> None:
+async def empty(db: Database, sealed: Part, walked_in: str, now: int) -> None:
     """Whatever must stay has been moved out of it, and the keys of the rest have been freed."""
     place = part(sealed.number)
 
     async def truncate(sql: Sql) -> None:
         await lock_briefly(sql, place, "EXCLUSIVE")  # Reads go on while we count.
-        if not await _is_still(sql, sealed, is_current=False):
+        if not await _is_still(sql, sealed, is_current=False) or await identity(db, sql) != walked_in:
             return
         query = f"""
             INSERT INTO transitions (queue_id, happened_at, old_state, tasks)

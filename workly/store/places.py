@@ -30,6 +30,13 @@ LIVE, HISTORY = Place("live_tasks", "live_attempts", "live_labels"), part(NO_PAR
 # The part that holds what the first release stored, until that has been moved. It has no labels.
 FORMAT_1 = Place("format_1_tasks", "format_1_attempts", HISTORY.labels)
 
+# For a query that needs an index which that part lacks, and that can find nothing there. Postgres only.
+ALL_BUT_FORMAT_1 = "({}) AS history".format(
+    " UNION ALL ".join(f"SELECT * FROM ONLY {part(number).tasks}" for number in (NO_PART, *PART_NUMBERS))
+)
+# No more than this is copied when a task moves.
+MOST_BYTES_OF_TASK = "size + 4096 * attempt_count"
+
 TASK_TYPES, REQUEST_TYPES = column_types(Task), column_types(Request)
 TASK, REQUEST = columns(TASK_TYPES), columns(REQUEST_TYPES)
 

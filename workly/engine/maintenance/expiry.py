@@ -5,11 +5,12 @@ put behind all others, or a fresh task would wait until the dispatcher had claim
 """
 
 import asyncio
+import contextlib
 from functools import partial
 
 from workly.domain import transitions
 from workly.domain.clock import Clock
-from workly.domain.errors import Unavailable
+from workly.domain.errors import StatementTimeout, Unavailable
 from workly.domain.queues import Queue
 from workly.domain.tasks import EXPIRED, Task
 from workly.domain.timings import POLL_SECONDS
@@ -47,7 +48,8 @@ class Expiry:
         now = self._clock.now_ms()
         found = await tasks.expired(self._sql, now, _BATCH, skipping=self._left_behind)
         if len(found) == _BATCH:
-            await self._demote(max(self._demoted_until, found[0].expires_at or 0), now)
+            with contextlib.suppress(StatementTimeout):  # It only saves time.
+                await self._demote(max(self._demoted_until, found[0].expires_at or 0), now)
             self._demoted_until = now
         if found:
             queues = await self._queue_cache.read({task.queue_id for task in found})

@@ -10,11 +10,12 @@ import math
 import statistics
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 
 from workly.domain.errors import LockTimeout
 from workly.engine.maintenance.periods import RetentionPeriods, cutoff
-from workly.store import moves, parts, queues, shrinking
+from workly.store import moves, old, parts, queues, shrinking
 from workly.store.parts import PAGE_BYTES, Finished, Part
 from workly.store.sql import Database
 
@@ -29,6 +30,9 @@ _SAMPLED_PAGES = 50
 _MOST_SURVIVING = 0.25
 _ROW_OVERHEAD, _LARGEST_ROW = 250, 2000
 _PAGE, _BYTES_AT_ONCE = 2500, 16 << 20
+# The failed tasks of a part are counted while it is locked. Any more than this are deleted beforehand.
+_MOST_FAILED = 2_000_000
+_WALKING_SECONDS = 5  # In one sweep.
 # For this long we wait for a reader to let a part be emptied. Then its rows are deleted after all.
 PATIENCE_SECONDS = 60.0
 
@@ -41,39 +45,73 @@ class Rows(Enum):
     NOT_NOW = auto()
 
 
+@dataclass
+class _Walk:
+    """Going through a sealed part, to take out what must not be truncated. It can span many sweeps."""
+
+    sealed: Part
+    identity: str
+    is_overdue: bool
+    after_id: str | None = ""  # None at the end.
+    failed: int = 0
+    kept: int = 0
+
+
 class Ring:
     def __init__(self, db: Database, periods: RetentionPeriods) -> None:
         self._db, self._periods = db, periods
+        self._walk: _Walk | None = None
         self._blocked_since = math.inf
+        self.has_more_to_do = False
 
     async def turn(self, now: int) -> Rows:
         used = [one for one in await parts.survey(self._db.slow) if one.opened_at and one.may_be_emptied]
         large = [one for one in used if not one.is_current or one.total_bytes >= LARGE_BYTES]
+        rest_at, self.has_more_to_do, has_emptied = time.monotonic() + _WALKING_SECONDS, False, False
         try:
             # The current part comes last, since it can be sealed only if another is free.
-            emptied = [await self._tend(one, now) for one in sorted(large, key=lambda one: one.is_current)]
+            for one in sorted(large, key=lambda one: (one.is_current, one.opened_at)):
+                has_emptied |= await self._tend(one, now, rest_at)
         except LockTimeout:
             self._blocked_since = min(self._blocked_since, time.monotonic())
             is_patient = time.monotonic() - self._blocked_since < PATIENCE_SECONDS
             return Rows.NOT_NOW if is_patient else Rows.AFTER_GRACE
         self._blocked_since = math.inf
-        if any(emptied):
+        if self.has_more_to_do and self._walk and self._walk.is_overdue:
+            return Rows.NOT_NOW
+        if has_emptied:
             with contextlib.suppress(LockTimeout):
                 await shrinking.shrink_live_tasks(self._db)
         return Rows.AFTER_GRACE if large else Rows.ON_TIME
 
-    async def _tend(self, one: Part, now: int) -> bool:
+    async def _tend(self, one: Part, now: int, rest_at: float) -> bool:
         """Return whether the part was emptied."""
         sample = await parts.sample(self._db.slow, one, _SAMPLED_PAGES)
         periods = await self._periods_of(sample)
-        has_expired = _has_expired(sample, periods, min(one.pages, _SAMPLED_PAGES), now)
+        is_overdue = any(
+            task.finished_at + (1 + GRACE) * period < now
+            for task, period in zip(sample, periods, strict=True)
+        )
+        has_expired = _has_expired(sample, periods, min(one.pages, _SAMPLED_PAGES), now, is_overdue)
         if one.is_current:
             is_full = has_expired or now - (one.opened_at or 0) >= _SPAN * statistics.median(periods)
             if not (is_full and await parts.seal(self._db, one, now)):
                 return False
-        if has_expired:
-            await self._empty(one, now)
-        return has_expired
+        if not has_expired or self.has_more_to_do:
+            return False
+        identity, walk = await parts.identity(self._db, self._db), self._walk
+        if not walk or (walk.sealed[:2], walk.identity) != (one[:2], identity):
+            self._walk = walk = _Walk(one, identity, is_overdue)
+        while walk.after_id is not None:
+            if time.monotonic() > rest_at:
+                self.has_more_to_do = True
+                return False
+            await self._walk_on(walk, now)
+        await parts.wait_for_readers(self._db.slow)
+        await parts.empty(self._db, one, identity, now)
+        log.info("history part emptied", extra={"bytes": one.total_bytes, "tasks_kept": walk.kept})
+        self._walk = None
+        return True
 
     async def _periods_of(self, some: Sequence[Finished]) -> list[float]:
         owners = await queues.by_id(self._db, {task.queue_id for task in some})
@@ -81,37 +119,41 @@ class Ring:
         periods = {(id, state): self._periods.of_queue(owners.get(id), state) for id, state in pairs}
         return [periods[task.queue_id, task.state] or math.inf for task in some]
 
-    async def _empty(self, sealed: Part, now: int) -> None:
-        db, after, moved = self._db, "", 0
-        await parts.wait_for_readers(db.slow)  # Or all that follows might be done in vain, again and again.
+    async def _walk_on(self, walk: _Walk, now: int) -> None:
+        db, number = self._db, walk.sealed.number
         cutoffs = cutoff(now, self._periods.failed_task_ms), cutoff(now, self._periods.task_ms)
-        while found := await parts.page(db.slow, sealed.number, after, _PAGE, cutoffs):
-            survivors, size, keyed_ids = list[str](), 0, list[str]()
-            for task, period in zip(found, await self._periods_of(found), strict=True):
-                after = task.id
-                if task.is_spared or task.finished_at + period >= now:
-                    survivors.append(task.id)
-                    if (size := size + task.size) > _BYTES_AT_ONCE:
-                        break
-                elif task.has_key:
-                    keyed_ids.append(task.id)
-            if survivors:
-                await moves.out_of_part(db, survivors, sealed.number)
-                moved += len(survivors)
-            if keyed_ids:
-                await parts.free_keys(db, sealed.number, keyed_ids)
-        await parts.wait_for_readers(db.slow)
-        await parts.empty(db, sealed, now)
-        log.info("history part emptied", extra={"bytes": sealed.total_bytes, "tasks_kept": moved})
+        found = await parts.page(db.slow, number, walk.after_id or "", _PAGE, cutoffs)
+        survivors, uncounted, keyed, size, last_id = list[str](), list[str](), list[str](), 0, None
+        for task, period in zip(found, await self._periods_of(found), strict=True):
+            last_id, is_failed = task.id, task.state == "failed"
+            if task.is_spared or task.finished_at + period >= now:
+                survivors.append(task.id)
+                size += task.size
+            elif is_failed and walk.failed >= _MOST_FAILED:
+                uncounted.append(task.id)
+                size += task.size
+            else:
+                walk.failed += is_failed
+                keyed += [task.id] * task.has_key
+            if size > _BYTES_AT_ONCE:
+                break
+        if survivors:
+            await moves.out_of_part(db, survivors, number)
+        if uncounted:
+            await old.erase(db, uncounted, now, now)
+        if keyed:
+            await parts.free_keys(db, number, keyed)
+        walk.after_id, walk.kept = last_id, walk.kept + len(survivors)
 
 
-def _has_expired(sample: Sequence[Finished], periods: Sequence[float], pages: int, now: int) -> bool:
+def _has_expired(
+    sample: Sequence[Finished], periods: Sequence[float], pages: int, now: int, is_overdue: bool
+) -> bool:
     """Whether little would survive, and waiting for more to expire is useless or would take too long."""
-    surviving_bytes, is_worth_waiting, is_overdue = 0, False, False
+    surviving_bytes, is_worth_waiting = 0, False
     for task, period in zip(sample, periods, strict=True):
         left_ms = task.finished_at + period - now
         if left_ms >= 0:
             surviving_bytes += _ROW_OVERHEAD + min(task.size, _LARGEST_ROW)
         is_worth_waiting |= 0 <= left_ms < _SPAN * period
-        is_overdue |= -left_ms > GRACE * period
     return surviving_bytes <= _MOST_SURVIVING * pages * PAGE_BYTES and (is_overdue or not is_worth_waiting)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from workly.domain.clock import Clock
+from workly.domain.errors import Refused, StatementTimeout
 from workly.domain.tasks import FINISHED_STATES
 from workly.domain.timings import POLL_SECONDS
 from workly.engine.maintenance.parts import GRACE, Ring, Rows
@@ -17,7 +18,7 @@ from workly.engine.maintenance.periods import RetentionPeriods, cutoff
 from workly.store import old, removal
 from workly.store.old import Cursor, Old
 from workly.store.places import NO_PART
-from workly.store.sql import Database, Sql
+from workly.store.sql import Database
 
 _BATCH = 1000
 _LONGEST_REST_SECONDS = 10.0
@@ -46,17 +47,25 @@ class Retention:
 
     async def apply_retention(self) -> float:
         """Go on until nothing old is left, so that this keeps up with any rate of delivery."""
-        now, periods, self._spared = self._clock.now_ms(), set(self._server_ms.values()), 0
-        rows = await self._ring.turn(now) if self._ring else Rows.ON_TIME
-        if rows is Rows.NOT_NOW:
-            return POLL_SECONDS
-        stretch, looking_seconds = 1 + GRACE * (rows is Rows.AFTER_GRACE), 0.0
+        now = self._clock.now_ms()
+        if self._ring is None:
+            return await self._erase_rows(now, 1)
+        try:
+            rows = await self._ring.turn(now)
+        except (StatementTimeout, Refused):  # Whatever keeps the ring from turning, the disk must not fill.
+            await self._erase_rows(now, 1 + GRACE)
+            raise
+        rest = POLL_SECONDS
+        if rows is not Rows.NOT_NOW:
+            rest = await self._erase_rows(now, 1 if rows is Rows.ON_TIME else 1 + GRACE)
+        return 0 if self._ring.has_more_to_do else rest
+
+    async def _erase_rows(self, now: int, stretch: float) -> float:
+        """Each period counts as `stretch` times as long. Return the seconds to rest."""
+        periods, self._spared, looking_seconds = set(self._server_ms.values()), 0, 0.0
         for (kind, state), server_ms in self._server_ms.items():
-            server_before, by_period, began = (
-                cutoff(now, round(stretch * server_ms)),
-                defaultdict(list),
-                time.monotonic(),
-            )
+            server_before = cutoff(now, round(stretch * server_ms))
+            by_period, began = defaultdict(list), time.monotonic()
             for queue_id, own in (await old.queues(self._db.slow, kind, state, server_before, now)).items():
                 by_period[own.period_ms(state, server_ms)].append(queue_id)
             looking_seconds += time.monotonic() - began
@@ -75,16 +84,13 @@ class Retention:
     async def _erase_tasks(
         self, state: str, before: int, server_before: int, queue_ids: list[int], cursor: Cursor
     ) -> _Page:
-        async def erase(sql: Sql) -> set[str]:
-            locked = await old.lock_tasks(sql, unspared, before)
-            await removal.erase_tasks(sql, locked, self._clock.now_ms())
-            return locked
-
         found = await old.tasks(
             self._db, queue_ids, cursor, _BATCH, state=state, before=before, open_groups_before=server_before
         )
         unspared = self._unspared(found)
-        return _Page(found, await self._db.transact(erase) if unspared else set())
+        return _Page(
+            found, await old.erase(self._db, unspared, before, self._clock.now_ms()) if unspared else set()
+        )
 
     async def _erase_groups(self, before: int, cursor: Cursor) -> _Page:
         found = await old.groups(self._db, cursor, _BATCH, before=before)
