@@ -64,6 +64,11 @@ local function promote(queue)
   local delayed = key(queue, "delayed")
   local soonest = first_score(delayed)
   if soonest and soonest <= now_ms and visits_left > 0 then
+    -- While `demote.lua` takes expired tasks out of the set, promoting would put them before fresh ones.
+    local demoting_until = tonumber(redis.call("GET", key(queue, "demoting")) or 0)
+    if demoting_until > now_ms then
+      return demoting_until * 1000
+    end
     local count = math.min(redis.call("ZCOUNT", delayed, "-inf", now_ms), PROMOTED_AT_ONCE)
     local due, ranked_by_lane = redis.call("ZRANGE", delayed, 0, count - 1, "WITHSCORES"), {}
     for index = 1, #due, 2 do

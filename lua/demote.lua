@@ -4,6 +4,7 @@
 --# include epoch
 go_on_when_full()
 local LAST_RANK = "2e15" -- The lowest priority ranks near 1e15.
+local DEMOTING_MS = 250 -- The next page comes sooner than this.
 local MOST_VALUES = 2000 -- For one `unpack`. `call_with` would copy them all once more.
 
 -- Reply: whether any of them was there.
@@ -15,7 +16,13 @@ local function take_from_delayed(queue, priority, ranked, lane)
   for index = 1, #ranked / 2 do
     entries[index] = ranked[2 * index] .. ending
   end
-  return redis.call("ZREM", delayed, unpack(entries)) > 0
+  local taken = redis.call("ZREM", delayed, unpack(entries))
+  if redis.call("ZCOUNT", delayed, "-inf", now_ms) < MOST_VALUES then
+    redis.call("DEL", key(queue, "demoting"))
+  else
+    redis.call("SET", key(queue, "demoting"), string.format("%.0f", now_ms + DEMOTING_MS), "PX", DEMOTING_MS)
+  end
+  return taken > 0
 end
 
 local function demote(queue, priority, ranked, lane)

@@ -43,3 +43,13 @@ async def test_an_offer_undoes_a_demotion(rig):
     await demote(rig, [replayed])
     await rig.offer(QUEUE, replayed)
     assert ids(await rig.drain()) == [replayed.id, other.id]
+
+
+async def test_nothing_is_promoted_between_the_pages_of_a_demotion_until_those_stop_coming(rig):
+    delayed = await rig.add(QUEUE, 2010, delay_ms=STEP_MS)
+    rig.jump(2 * STEP_MS)
+    await demote(rig, delayed[:5])
+    fresh = await rig.add(QUEUE, delay_ms=-1)
+    assert ids(await rig.drain()) == [entry.id for entry in fresh + delayed[:5]]
+    rig.jump(STEP_MS)
+    assert len(await rig.drain()) == 2005

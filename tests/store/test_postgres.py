@@ -23,7 +23,7 @@ from tests.store.rows import (
 )
 from workly.domain import transitions
 from workly.domain.tasks import FullTask, Request
-from workly.store import debounce, insertion, lanes, old, outbox, schema, tasks
+from workly.store import counts, debounce, insertion, lanes, listing, old, outbox, schema, tasks
 from workly.store.connection import open_database
 from workly.store.places import part
 
@@ -99,6 +99,7 @@ async def test_the_hot_statements_go_by_primary_key_as_tables_grow_and_start_tou
             lambda sql: record(sql, opened),
             lambda sql: tasks.by_id(sql, task_ids, lock=True),
             lambda sql: tasks.try_lock(sql, task_ids),
+            lambda sql: tasks.requests(sql, task_ids),
             lambda sql: replay(sql, task_ids),
             lambda sql: outbox.remove(sql, outbox_ids, {"": ""}),
         ):
@@ -168,6 +169,21 @@ async def test_the_sweeps_read_no_backlog_that_came_after_the_statistics(new_db,
         assert_by_key(
             (await costs(db, sweep))[1], "live_by_expiry", *(f"{part(n).tasks}_by_end" for n in range(11))
         )
+
+
+async def test_counting_and_listing_what_is_running_reads_no_backlog(new_db):
+    queue = await add_queue(new_db)
+    backlog = [task_of(queue) for _ in range(BACKLOG)]
+    await insert(new_db, queue, backlog)
+    await start(new_db, queue, backlog[:BATCH])
+    running = listing.Filter(queue_id=queue.id, state="running")
+    for read in (
+        lambda sql: counts.running(sql, [queue.id]),
+        lambda sql: listing.tasks_page(sql, running, listing.Order(), None, 50),
+    ):
+        found, moved = await costs(new_db, read)
+        assert found
+        assert_by_key(moved)
 
 
 async def test_large_payloads_are_compressed_by_the_cheaper_method(new_db):

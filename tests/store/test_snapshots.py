@@ -51,7 +51,7 @@ async def test_sweeps_and_stats_begin_above_the_dead_rows(db, q):
     await enqueue_later(db, q, fresh)
 
     assert await cheaply(db, lambda sql: counts.queue_backlogs(sql, [q.id], LATER, 99)) == {
-        q.id: (1, 0, LATER)
+        q.id: (1, 99, LATER)
     }
     assert not await cheaply(db, lambda sql: counts.running(sql, [q.id]))
     assert await cheaply(db, lambda sql: tasks.expired(sql, LATER + 1, 9)) == [fresh]

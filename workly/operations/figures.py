@@ -39,7 +39,7 @@ async def queue_stats(context: Context, found: list[Queue]) -> dict[int, wire.St
         if due > EXACT_UP_TO:
             due = pending - scheduled
         elif scheduled > EXACT_UP_TO:
-            scheduled = pending - due
+            scheduled = max(0, pending - due)
         stats[queue.id] = _stats(
             Backlog(due, scheduled, oldest_due_at), running[queue.id], totals[queue.id, 0, "failed"]
         )

@@ -32,21 +32,28 @@ def _count(rows: str) -> str:
     return f"(SELECT count(*) FROM (SELECT 1 {rows} LIMIT :cap) AS counted)"
 
 
-def _backlog(where: str) -> str:
+def _backlog(where: str, *, counts_scheduled: bool = True) -> str:
     pending = f"FROM live_tasks WHERE {where} AND state = 'pending' AND run_at >= lowest AND run_at"
     due, scheduled = _count(f"{pending} <= :now ORDER BY run_at"), _count(f"{pending} > :now ORDER BY run_at")
+    scheduled = scheduled if counts_scheduled else ":cap::bigint"
     return f"{due}, {scheduled}, (SELECT run_at {pending} <= :now AND token IS NULL ORDER BY run_at LIMIT 1)"
 
 
-_QUEUE_BACKLOGS = Statement(
-    f"SELECT of_queue, {_backlog('queue_id = of_queue')} FROM batch",
-    batch={"of_queue": "bigint", "lowest": "bigint"},
-)
+# No floor helps with the future, where a debounce leaves its dead versions. So under an old snapshot that
+# side is said to be at the cap, and the caller works it out from the total.
+_QUEUE_BACKLOGS = {
+    is_held: Statement(
+        f"SELECT of_queue, {_backlog('queue_id = of_queue', counts_scheduled=not is_held)} FROM batch",
+        batch={"of_queue": "bigint", "lowest": "bigint"},
+    )
+    for is_held in (False, True)
+}
 
 
 async def queue_backlogs(sql: Sql, queue_ids: list[int], now: int, cap: int) -> dict[int, Backlog]:
     batch = list((await floors.of_due_times(sql, queue_ids)).items())
-    return {id: Backlog(*rest) for id, *rest in await sql.fetch(_QUEUE_BACKLOGS, batch, now=now, cap=cap)}
+    rows = await sql.fetch(_QUEUE_BACKLOGS[sql.hints.is_snapshot_held], batch, now=now, cap=cap)
+    return {id: Backlog(*rest) for id, *rest in rows}
 
 
 async def scheduled(sql: Sql, queue_id: int, now: int) -> int:

@@ -11,10 +11,10 @@ Cursor = tuple[int, str]
 _PAGE = f"""
     WITH page AS (
         SELECT expires_at, id, queue_id, priority, lane, behind FROM live_tasks
-        WHERE (expires_at, id) < (:last_expiry, :last_id) AND expires_at >= :since AND token IS NULL
+        WHERE (expires_at, id) > (:last_expiry, :last_id) AND expires_at < :until AND token IS NULL
             AND {UNFINISHED}
-        ORDER BY expires_at DESC, id DESC LIMIT :limit
-    ), last AS (SELECT expires_at, id FROM page ORDER BY expires_at, id LIMIT 1)
+        ORDER BY expires_at, id LIMIT :limit
+    ), last AS (SELECT expires_at, id FROM page ORDER BY expires_at DESC, id DESC LIMIT 1)
     SELECT queue_id, priority, string_agg(CASE WHEN NOT behind THEN id END, ','), lane, count(*),
         (SELECT expires_at FROM last), (SELECT id FROM last)
     FROM page GROUP BY queue_id, priority, lane"""
@@ -28,10 +28,10 @@ class Page(NamedTuple):
     end: Cursor
 
 
-async def expired_page(sql: Sql, since: int, before: Cursor, limit: int) -> Page:
-    """Of the tasks that expired in this period, the latest. Those that are behind have no entry."""
-    rows = await sql.fetch(_PAGE, last_expiry=before[0], last_id=before[1], since=since, limit=limit)
-    end = (rows[0][5], rows[0][6]) if rows else before
+async def expired_page(sql: Sql, after: Cursor, until: int, limit: int) -> Page:
+    """Of the tasks that expired in this period, the first. Those that are behind have no entry."""
+    rows = await sql.fetch(_PAGE, last_expiry=after[0], last_id=after[1], until=until, limit=limit)
+    end = (rows[0][5], rows[0][6]) if rows else after
     return Page(
         [(row[0], row[1], row[2], row[3]) for row in rows if row[2]], sum(row[4] for row in rows), end
     )

@@ -32,12 +32,13 @@ _OLDEST_SNAPSHOT = """
 
 
 class _Scan(NamedTuple):
-    first: Statement  # It gives each `of_queue` with its first live value, from `lowest` on.
+    first: Statement  # It gives each `of_queue` with its first live value from `lowest` to `ceiling`.
     value_at: Callable[[int], Any]  # The lowest value that a row which is written at this time has.
 
 
 def _scan(column: str, rows: str, value_at: Callable[[int], Any] = int) -> _Scan:
-    query = f"SELECT of_queue, (SELECT {column} {rows} {column} >= lowest ORDER BY 1 LIMIT 1) FROM batch"
+    first = f"SELECT {column} {rows} {column} >= lowest AND {column} < :ceiling ORDER BY 1 LIMIT 1"
+    query = f"SELECT of_queue, COALESCE(({first}), :ceiling) FROM batch"
     kind = "bigint" if value_at is int else "text"
     return _Scan(Statement(query, batch={"of_queue": "bigint", "lowest": kind}), value_at)
 
@@ -81,10 +82,7 @@ async def _raise(sql: Sql, scan: _Scan, queue_ids: Collection[int]) -> dict[int,
         else:  # The whole scan may time out. Then the old floor must go on serving.
             known[scan, queue_id], floor = (floor, began + _AFTER_A_FAILED_SCAN_SECONDS), bottom
         rows.append((queue_id, floor))
-    floors = {
-        queue_id: ceiling if first is None else min(first, ceiling)
-        for queue_id, first in await sql.fetch(scan.first, rows)
-    }
+    floors = {row[0]: row[1] for row in await sql.fetch(scan.first, rows, ceiling=ceiling)}
     lapses_at = began + _LAPSES_AFTER_SCANS * (time.monotonic() - began)
     known.update({(scan, id): (floor, lapses.get(id, lapses_at)) for id, floor in floors.items()})
     return floors

@@ -15,8 +15,11 @@ UNFINISHED = "finished_at IS NULL"
 
 
 def unindexed_number(column: str) -> str:
-    """Keep the planner from using an index on this column, because another condition is more selective."""
-    return f"{column} + 0"
+    """Keep the planner from using an index on this column, because another condition is more selective.
+
+    `column + 0` would still prove that it is not null, and so open the partial indexes that ask only that.
+    """
+    return f"COALESCE({column}, 0)"
 
 
 def unindexed_text(column: str) -> str:

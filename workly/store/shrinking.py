@@ -7,23 +7,23 @@ from workly.store.parts import lock_briefly
 from workly.store.sql import Database, Sql
 
 _LARGE_BYTES, _FEW_TASKS, _QUICK_TO_INDEX_BYTES = 64 << 20, 5000, 8 << 20
-_MOST_PASSES = 3
 _SIZES = """SELECT pg_relation_size(oid), pg_total_relation_size(oid), pg_has_role(relowner, 'USAGE')
             FROM pg_class WHERE oid = 'live_tasks'::regclass"""
 _COUNT = f"SELECT count(*) FROM (SELECT 1 FROM live_tasks ORDER BY id DESC LIMIT {_FEW_TASKS}) AS newest"
 
 
 async def shrink_live_tasks(db: Database) -> None:
-    """Do nothing unless the table is large, has few tasks, and is ours."""
+    """Do nothing unless the table is large, has few tasks, and is ours.
+
+    While tasks keep coming, one call only makes room for them at the front, and a later one frees the end.
+    """
     [(_, total_bytes, is_ours)] = await db.slow.fetch(_SIZES)
     if total_bytes < _LARGE_BYTES or not is_ours or (await db.slow.fetch(_COUNT))[0][0] >= _FEW_TASKS:
         return
-    # Tasks keep coming. The first pass makes room for them at the front, so that a later one frees the end.
-    for _ in range(_MOST_PASSES):
-        await db.run_without_transaction("VACUUM (TRUNCATE) live_tasks")
-        if (await db.slow.fetch(_SIZES))[0][0] <= _QUICK_TO_INDEX_BYTES:
-            await db.transact(_rebuild_indexes)
-            break
+    # With few dead rows, vacuum would skip the indexes, and leave stubs that keep the last page in use.
+    await db.run_without_transaction("VACUUM (TRUNCATE, INDEX_CLEANUP ON) live_tasks")
+    if (await db.slow.fetch(_SIZES))[0][0] <= _QUICK_TO_INDEX_BYTES:
+        await db.transact(_rebuild_indexes)
 
 
 async def _rebuild_indexes(sql: Sql) -> None:

@@ -69,7 +69,6 @@ class Expiry:
         return POLL_SECONDS if full_at is None else max(0, full_at + 1 - self._clock.now_ms()) / 1000
 
     async def _demote(self, since: int, until: int) -> None:
-        """Latest first, since claims move delayed entries to their lanes from the other end meanwhile."""
         links = [link for link in self._links.all if link.is_up]
 
         async def send(link: BrokerLink, page: expiry.Page) -> None:
@@ -78,11 +77,11 @@ class Expiry:
             except Unavailable:  # This only saves time, so the tasks are failed without it.
                 links.remove(link)
 
-        page = await expiry.expired_page(self._sql, since, (until, ""), _PAGE)
+        page = await expiry.expired_page(self._sql, (since, ""), until, _PAGE)
         while page.size and links:
             sending = asyncio.gather(*(send(link, page) for link in links))
             try:
-                following = await expiry.expired_page(self._sql, since, page.end, _PAGE)  # While Redis works.
+                following = await expiry.expired_page(self._sql, page.end, until, _PAGE)  # While Redis works.
             finally:
                 await sending
             page = following

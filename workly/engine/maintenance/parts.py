@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from workly.domain.errors import LockTimeout
+from workly.domain.timings import POLL_SECONDS
 from workly.engine.maintenance.periods import RetentionPeriods, cutoff
 from workly.store import moves, old, parts, queues, shrinking
 from workly.store.parts import PAGE_BYTES, Finished, Part
@@ -32,6 +33,7 @@ _ROW_OVERHEAD, _LARGEST_ROW = 250, 2000
 _PAGE, _BYTES_AT_ONCE = 2500, 16 << 20
 # The failed tasks of a part are counted while it is locked. Any more than this are deleted beforehand.
 _MOST_FAILED = 2_000_000
+_SHRINKS = 8  # For this many sweeps after a part was emptied, the live table may give back its disk too.
 _WALKING_SECONDS = 5  # In one sweep.
 # For this long we wait for a reader to let a part be emptied. Then its rows are deleted after all.
 PATIENCE_SECONDS = 60.0
@@ -62,12 +64,17 @@ class Ring:
         self._db, self._periods = db, periods
         self._walk: _Walk | None = None
         self._blocked_since = math.inf
-        self.has_more_to_do = False
+        self._shrinks_left = 0
+        self._is_walking = False
+
+    @property
+    def longest_rest_seconds(self) -> float:
+        return 0 if self._is_walking else POLL_SECONDS if self._shrinks_left else math.inf
 
     async def turn(self, now: int) -> Rows:
         used = [one for one in await parts.survey(self._db.slow) if one.opened_at and one.may_be_emptied]
         large = [one for one in used if not one.is_current or one.total_bytes >= LARGE_BYTES]
-        rest_at, self.has_more_to_do, has_emptied = time.monotonic() + _WALKING_SECONDS, False, False
+        rest_at, self._is_walking, has_emptied = time.monotonic() + _WALKING_SECONDS, False, False
         try:
             # The current part comes last, since it can be sealed only if another is free.
             for one in sorted(large, key=lambda one: (one.is_current, one.opened_at)):
@@ -77,9 +84,10 @@ class Ring:
             is_patient = time.monotonic() - self._blocked_since < PATIENCE_SECONDS
             return Rows.NOT_NOW if is_patient else Rows.AFTER_GRACE
         self._blocked_since = math.inf
-        if self.has_more_to_do and self._walk and self._walk.is_overdue:
+        if self._is_walking and self._walk and self._walk.is_overdue:
             return Rows.NOT_NOW
-        if has_emptied:
+        self._shrinks_left = _SHRINKS if has_emptied else max(0, self._shrinks_left - 1)
+        if self._shrinks_left:
             with contextlib.suppress(LockTimeout):
                 await shrinking.shrink_live_tasks(self._db)
         return Rows.AFTER_GRACE if large else Rows.ON_TIME
@@ -97,14 +105,14 @@ class Ring:
             is_full = has_expired or now - (one.opened_at or 0) >= _SPAN * statistics.median(periods)
             if not (is_full and await parts.seal(self._db, one, now)):
                 return False
-        if not has_expired or self.has_more_to_do:
+        if not has_expired or self._is_walking:
             return False
         identity, walk = await parts.identity(self._db, self._db), self._walk
         if not walk or (walk.sealed[:2], walk.identity) != (one[:2], identity):
             self._walk = walk = _Walk(one, identity, is_overdue)
         while walk.after_id is not None:
             if time.monotonic() > rest_at:
-                self.has_more_to_do = True
+                self._is_walking = True
                 return False
             await self._walk_on(walk, now)
         await parts.wait_for_readers(self._db.slow)

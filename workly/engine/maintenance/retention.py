@@ -58,7 +58,7 @@ class Retention:
         rest = POLL_SECONDS
         if rows is not Rows.NOT_NOW:
             rest = await self._erase_rows(now, 1 if rows is Rows.ON_TIME else 1 + GRACE)
-        return 0 if self._ring.has_more_to_do else rest
+        return min(rest, self._ring.longest_rest_seconds)
 
     async def _erase_rows(self, now: int, stretch: float) -> float:
         """Each period counts as `stretch` times as long. Return the seconds to rest."""
