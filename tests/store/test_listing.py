@@ -110,6 +110,15 @@ async def test_labels_and_statuses_in_every_order(db, stored, monkeypatch, commo
         await check(db, no_content, Order(by), 4, None, last_status=204, **where)
 
 
+async def test_long_errors_that_begin_alike_are_told_apart(db):
+    queue, errors = await add_queue(db), ["x" * 200, "x" * 200 + "a", "x" * 200 + "b"]
+    made = await store(
+        db, queue, *(task_of(queue, state="failed", finished_at=NOW, last_error=e) for e in errors)
+    )
+    for task in made:
+        await check(db, [task], Order(), 9, None, last_error=task.last_error)
+
+
 async def test_pages_that_are_shorter_than_the_number_of_queues(db, stored):
     _, (every, _) = scopes(stored)
     for descending in (True, False):

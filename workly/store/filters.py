@@ -9,12 +9,18 @@ from workly.domain.tasks import FINISHED_STATES, RunState, Task
 from workly.store import labels
 from workly.store.places import LIVE, Place
 
+# The filters that have an index of their own in the history: its first column, and the value to find there.
+INDEXED = {
+    "group_id": ("group_id", ":group_id::text"),
+    "lane": ("lane", ":lane::text"),
+    "last_error": ("substr(last_error, 1, 200)", "substr(:last_error, 1, 200)"),
+    "last_status": ("last_status", ":last_status::integer"),
+}
+# The other filters, and what else those need.
 _CONDITIONS = {
-    "lane": "lane = :lane AND lane <> ''",
-    "group_id": "group_id = :group_id",
+    "lane": "lane <> ''",
     "idempotency_key": "idempotency_key = :idempotency_key",
-    "last_status": "last_status = :last_status",
-    "last_error": "last_error = :last_error AND substr(last_error, 1, 200) = substr(:last_error, 1, 200)",
+    "last_error": "(length(:last_error::text) < 200 OR last_error = :last_error)",
     "created_after": "created_at >= :created_after",
     "created_before": "created_at < :created_before",
     "unexpired_at": "(expires_at IS NULL OR expires_at >= :unexpired_at)",
@@ -59,9 +65,14 @@ class Filter:
             possible = [state for state in possible if state != "succeeded"]
         return [state for state in possible if wanted in (None, state)]
 
-    def conditions(self, place: Place) -> list[str]:
-        """All but the queue and the stored state, which choose the index."""
-        chosen = [text for name, text in _CONDITIONS.items() if getattr(self, name) is not None]
+    def conditions(self, place: Place, but: str = "") -> list[str]:
+        """All but the queue, the stored state and one of `INDEXED`, which choose the index."""
+        chosen = [
+            " = ".join(sides)
+            for name, sides in INDEXED.items()
+            if getattr(self, name) is not None and name != but
+        ]
+        chosen += [text for name, text in _CONDITIONS.items() if getattr(self, name) is not None]
         if self.as_of is not None:
             chosen += [
                 _held_then(place, name, column)

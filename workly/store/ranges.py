@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from workly.domain.tasks import RunState
 from workly.store import labels
-from workly.store.filters import Filter, Order
+from workly.store.filters import INDEXED, Filter, Order
 from workly.store.hints import BOTTOM
 from workly.store.places import LIVE, Place
 from workly.store.planner import ANY_ID, as_filter, leading, unindexed_number, unindexed_text
@@ -21,13 +21,8 @@ ID_IN_MARK = f"substr(value, {len(str(_KEY_OFFSET)) + 1})"
 _LIVE_QUEUES = "FROM queues WHERE kind = :kind AND deleted_at IS NULL"
 _KEY_HOLDERS = """SELECT task_id FROM idempotency_keys WHERE idempotency_key = :idempotency_key
                   UNION ALL SELECT id FROM format_1_tasks WHERE idempotency_key = :idempotency_key"""
+IN_BOUNDS = "id > :lowest", "id < :highest"
 _USUAL = "pending", "succeeded"
-# The filters that have an index of their own in the history: its first column, and the value to find there.
-_INDEXED = {
-    "lane": ("lane", ":lane::text"),
-    "last_error": ("substr(last_error, 1, 200)", "substr(:last_error, 1, 200)"),
-    "last_status": ("last_status", ":last_status::integer"),
-}
 
 
 def first_of_each(marks: str, is_one_queue: bool, states: Sequence[str], direction: str) -> str:
@@ -114,10 +109,10 @@ class Ranges:
         if which.group_id is not None:
             if not is_by_id:
                 return [_first(self._all_sorted(as_filters))]
-            return [_first(self._by_id(("group_id", ":group_id::text"), as_filters))]
-        is_filtered = any(getattr(which, name) is not None for name in ("queue_id", "state", *_INDEXED))
+            return [_first(self._by_id("group_id", as_filters))]
+        is_filtered = any(getattr(which, name) is not None for name in ("queue_id", "state", *INDEXED))
         if is_by_id and not is_filtered:
-            return [_first(self._by_id(None, as_filters))]
+            return [_first(self._marks([*as_filters, *IN_BOUNDS], ["id"]))]
         # In both places, some indexes treat the usual state apart from the others.
         usual, others = ([state for state in states if (state in _USUAL) == it] for it in (True, False))
         return [
@@ -133,10 +128,10 @@ class Ranges:
         if self.place != LIVE and not is_usual:
             where.append("state <> 'succeeded'")
         if by == "created_at":
-            for name, first_column in _INDEXED.items() if self.place != LIVE else ():
+            for name in INDEXED if self.place != LIVE else ():
                 if getattr(self.which, name) is not None and not (is_usual and name == "last_status"):
-                    return [self._by_id(first_column, where)]
-            return [self._by_id(("queue_id", "of_queue"), where[1:])]
+                    return [self._by_id(name, where)]
+            return [self._by_id("queue_id", where[1:])]
         if self.place == LIVE:
             in_state = [where[0], f"state = '{states[0]}'", *([] if is_usual else [ANY_ID])]
             return [self._by_key(self.order.key, in_state)]
@@ -155,30 +150,29 @@ class Ranges:
             where.append(f"id {self._beyond} :id")
         elif self.after and (self.after[0] < 1) == self.order.descending:
             return []
-        return [self._by_id(("queue_id", "of_queue"), where)]
+        return [self._by_id("queue_id", where)]
 
     @property
     def _beyond(self) -> str:
         return "<" if self.order.descending else ">"
 
-    def _marks(self, where: list[str], sorted_by: list[str]) -> str:
-        conditions = " AND ".join([*where, *self.which.conditions(self.place)])
+    def _marks(self, where: list[str], sorted_by: list[str], but: str = "") -> str:
+        conditions = " AND ".join([*where, *self.which.conditions(self.place, but)])
         ordering = ", ".join(f"{term} {self.order.direction}" for term in sorted_by)
         mark = f"({self.order.key} + {_KEY_OFFSET}) || id"
         return f"SELECT {mark} AS mark FROM {self.place.tasks} WHERE {conditions} ORDER BY {ordering}"
 
-    def _by_id(self, first_column: tuple[str, str] | None, where: list[str]) -> str:
-        where = [*where, "id > :lowest", "id < :highest"]
-        if first_column is None:
-            return self._marks(where, ["id"])
-        return self._marks([leading(*first_column), *where], [first_column[0], "id"])
+    def _by_id(self, first: str, where: list[str]) -> str:
+        """`first` is the queue's id or one of `INDEXED`."""
+        column, value = INDEXED.get(first, (first, "of_queue"))
+        return self._marks([leading(column, value), *where, *IN_BOUNDS], [column, "id"], but=first)
 
     def _by_key(self, key: str, where: list[str]) -> str:
         # A condition on the key is what lets the planner use its partial index.
         cursor = f"{key} {self._beyond}= :key::bigint AND ({key}, id) {self._beyond} (:key::bigint, :id)"
         where = [*where, cursor if self.after else f"{key} > {BOTTOM}"]
         if self.which.created_after is not None or self.which.created_before is not None:
-            where += ["id > :lowest", "id < :highest"]
+            where += IN_BOUNDS
         return self._marks(where, [key, "id"])
 
     def _all_sorted(self, where: list[str]) -> str:
@@ -189,7 +183,9 @@ class Ranges:
     def _by_label(self, state: str) -> str:
         which, id = self.which, labels.task_id(state)
         where, conditions = [in_its_queue(which)], which.conditions(self.place)
-        if len(conditions) > 1:  # One is the label that we go by.
+        if (
+            conditions != [labels.is_on_task(name) for name in which.label_values][:1]
+        ):  # More than that label.
             task = (
                 f"SELECT 1 FROM {self.place.tasks} WHERE id = {id} AND {as_filter(' AND '.join(conditions))}"
             )
