@@ -43,7 +43,7 @@ async def stats_by_id(context: Context, queue_ids: list[int]) -> dict[int, wire.
         if due > EXACT_UP_TO:
             due = pending - scheduled
         elif scheduled > EXACT_UP_TO:
-            scheduled = pending - due
+            scheduled = max(0, pending - due)
         stats[queue_id] = _stats(
             Backlog(due, scheduled, oldest_due_at), running[queue_id], totals[queue_id, 0, "failed"]
         )

@@ -5,11 +5,12 @@ put behind all others, or a fresh task would wait until the dispatcher had claim
 """
 
 import asyncio
+import contextlib
 from functools import partial
 
 from workly.domain import transitions
 from workly.domain.clock import Clock
-from workly.domain.errors import Unavailable
+from workly.domain.errors import StatementTimeout, Unavailable
 from workly.domain.queues import Queue
 from workly.domain.tasks import EXPIRED, Task
 from workly.domain.timings import POLL_SECONDS
@@ -47,7 +48,8 @@ class Expiry:
         now = self._clock.now_ms()
         found = await tasks.expired(self._sql, now, _BATCH, skipping=self._left_behind)
         if len(found) == _BATCH:
-            await self._demote(max(self._demoted_until, found[0].expires_at or 0), now)
+            with contextlib.suppress(StatementTimeout):  # It only saves time.
+                await self._demote(max(self._demoted_until, found[0].expires_at or 0), now)
             self._demoted_until = now
         if found:
             queues = await self._queue_cache.read({task.queue_id for task in found})
@@ -67,7 +69,6 @@ class Expiry:
         return POLL_SECONDS if full_at is None else max(0, full_at + 1 - self._clock.now_ms()) / 1000
 
     async def _demote(self, since: int, until: int) -> None:
-        """Latest first, since claims move delayed entries to their lanes from the other end meanwhile."""
         links = [link for link in self._links.all if link.is_up]
 
         async def send(link: BrokerLink, page: expiry.Page) -> None:
@@ -76,11 +77,11 @@ class Expiry:
             except Unavailable:  # This only saves time, so the tasks are failed without it.
                 links.remove(link)
 
-        page = await expiry.expired_page(self._sql, since, (until, ""), _PAGE)
+        page = await expiry.expired_page(self._sql, (since, ""), until, _PAGE)
         while page.size and links:
             sending = asyncio.gather(*(send(link, page) for link in links))
             try:
-                following = await expiry.expired_page(self._sql, since, page.end, _PAGE)  # While Redis works.
+                following = await expiry.expired_page(self._sql, page.end, until, _PAGE)  # While Redis works.
             finally:
                 await sending
             page = following
