@@ -1,6 +1,7 @@
 """Making and deleting workspaces, and their secrets, deny lists and alerts."""
 
 import contextlib
+import hmac
 import sqlite3
 from base64 import b64encode
 from functools import partial
@@ -136,6 +137,12 @@ class TestDeleting:
         hung.wait()
         tables_with_rows = self.rows_of(select, doomed)
         [queue_id] = select("SELECT max(id) FROM queues")
+        [id] = select(f"SELECT workspace_id FROM queues WHERE id = {queue_id}")
+
+        def redis_keys():
+            return [key for part in (queue_id, f"w{id}") for key in server.redis.call("KEYS", f"*:{part}:*")]
+
+        assert not server.redis or redis_keys()
         assert tables_with_rows() >= {"group_counts", "audit_log", "schedules", "gates", "history_labels"}
 
         api.delete(doomed.path).expect(204)
@@ -148,7 +155,7 @@ class TestDeleting:
         assert again.secret() != secret
         eventually(tables_with_rows, lambda tables: not tables, 30)
         if server.redis:
-            eventually(lambda: server.redis.call("KEYS", f"*:{queue_id}:*"), lambda keys: not keys)
+            eventually(redis_keys, lambda keys: not keys)
         assert (hung.count(), gone.count()) == (1, 1)
         assert other.refresh(kept) == kept
 
@@ -254,6 +261,26 @@ class TestSigning:
             assert_signed(request.headers, request.body, newest)
         assert team.secret() == newest
         assert_refused(team.post("/v1/signing-secret:rotate", {"overlap_seconds": -1}), "overlap_seconds")
+
+    def test_rotating_while_tasks_flow_loses_none(self, any_replica, new_workspace, hook):
+        team = new_workspace()
+        secrets = [team.secret()]
+
+        def enqueue(queue):
+            client = InWorkspace(any_replica().url, team.name)
+            for _ in range(20):
+                enqueue_many(client, queue, 2, url=hook.url, on_complete={"url": hook.url})
+            client.pause(client.create_queue())
+
+        def rotate():
+            secrets.extend(team.rotate(overlap_seconds=0) for _ in range(10))
+
+        race([rotate, *(partial(enqueue, queue) for queue in "aabc")])
+
+        for request in hook.wait(320, 30):
+            message = f"{request.headers['Workly-Timestamp']}.".encode() + request.body
+            known = [f"v1={hmac.digest(secret.encode(), message, 'sha256').hex()}" for secret in secrets]
+            assert request.headers["Workly-Signature"] in known
 
 
 def test_a_deny_list_holds_at_once_and_for_its_workspace_alone(api, new_workspace, queue, hook):

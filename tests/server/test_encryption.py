@@ -66,5 +66,6 @@ def test_tasks_wait_while_their_secret_is_lost_and_go_once_it_is_rotated(start_s
 
 
 def test_the_library_is_not_loaded_before_a_secret_needs_it():
-    code = "import sys, workly.server.commands; sys.exit('cryptography' in sys.modules)"
+    # redis-py imports the top package, which holds only its version.
+    code = "import sys, workly.server.commands; sys.exit('cryptography.hazmat' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

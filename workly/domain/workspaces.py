@@ -28,7 +28,7 @@ class WorkspaceSettings(msgspec.Struct, kw_only=True):
     )
 
 
-class Workspace(msgspec.Struct, eq=False):
+class Workspace(msgspec.Struct, eq=False, weakref=True):
     """A workspace as it was at one moment.
 
     Each of its queues has a copy, and a change to the workspace makes a new version of them all. So whoever

@@ -4,14 +4,13 @@ import contextlib
 import secrets
 from collections.abc import Iterable
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from workly.delivery.signing import Signer
 from workly.domain.queues import Queue
 from workly.domain.workspaces import DEFAULT_ID, Workspace
 from workly.store.sql import Sql
 from workly.vault.vault import CannotDecrypt, Vault
-
-_MOST_KEPT = 50_000
 
 
 class _Loaded(NamedTuple):
@@ -22,14 +21,14 @@ class _Loaded(NamedTuple):
 class Signers:
     def __init__(self, of_server: Signer, vault: Vault) -> None:
         self._of_server, self._vault = of_server, vault
-        # By the encrypted secret, which every rotation changes, so that none is ever out of date.
-        self._loaded: dict[tuple[int, str | None], _Loaded] = {}
+        # A `Workspace` never changes, so none is ever out of date. Each stays while a queue has that copy.
+        self._loaded = WeakKeyDictionary[Workspace, _Loaded]()
 
     def loaded(self, workspace: Workspace, now: int) -> Signer:
         """Return the signer of a workspace that `load` or `load_for` has been given."""
         if workspace.id == DEFAULT_ID:
             return self._of_server
-        found = self._loaded[workspace.id, workspace.signing_secret]
+        found = self._loaded[workspace]
         return found.with_previous if now < workspace.previous_signs_until else found.alone
 
     async def load(self, workspace: Workspace, now: int) -> Signer:
@@ -39,8 +38,6 @@ class Signers:
 
     async def load_for(self, queues: Iterable[Queue]) -> dict[int, CannotDecrypt]:
         """Return, by their ids, the queues that cannot sign."""
-        if len(self._loaded) > _MOST_KEPT:  # Only here, so that none goes between a Start and its requests.
-            self._loaded.clear()
         failed = {}
         for queue in queues:
             if not self._has(queue.workspace):
@@ -59,7 +56,7 @@ class Signers:
         return secret, await self._vault.encrypt(sql, secret, _purpose(workspace_id))
 
     def _has(self, workspace: Workspace) -> bool:
-        return workspace.id == DEFAULT_ID or (workspace.id, workspace.signing_secret) in self._loaded
+        return workspace.id == DEFAULT_ID or workspace in self._loaded
 
     async def _load(self, workspace: Workspace) -> None:
         secret, previous = await self.secret_of(workspace), None
@@ -69,9 +66,7 @@ class Signers:
                 previous = await self._vault.decrypt(
                     workspace.previous_signing_secret, _purpose(workspace.id)
                 )
-        self._loaded[workspace.id, workspace.signing_secret] = _Loaded(
-            Signer(secret), Signer(secret, previous)
-        )
+        self._loaded[workspace] = _Loaded(Signer(secret), Signer(secret, previous))
 
 
 def _purpose(workspace_id: int) -> str:
