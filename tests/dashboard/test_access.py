@@ -148,6 +148,6 @@ def test_an_operator_pauses_a_queue_and_is_offered_no_settings(guarded, open_tab
     tab.click("Pause")
 
     expect(tab.main.get_by_role("button", name="Resume").first).to_be_visible()
-    assert guarded.queue(queue)["paused_by"] == "kim"
+    expect(tab.main).to_contain_text("paused, by kim. It takes")
     expect(tab.main.get_by_role("link", name="Settings")).to_have_count(0)
     expect(tab.main.get_by_role("button", name="Enqueue")).to_have_count(0)

@@ -62,14 +62,17 @@ function actions(queue, path) {
   ];
 }
 
-function pauseNotice({ paused, auto_paused, settings_error }) {
+function pauseNotice({ paused, paused_by, auto_paused, settings_error }) {
   if (settings_error) {
     return notice("bad", [
       ["This queue takes and sends nothing, because its stored settings cannot be read: "],
       [h("bdi.mono", settings_error), ". Replace them with ", h("code", "workly queues put"), "."],
     ]);
   }
-  if (paused) return notice("warn", "This queue is paused. It takes new tasks, but starts no attempts.");
+  if (paused) {
+    const by = paused_by && [", by ", h("bdi.strong", paused_by)];
+    return notice("warn", ["This queue is paused", by, ". It takes new tasks, but starts no attempts."]);
+  }
   if (!auto_paused) return null;
   const { since, error, probes, next_probe_at } = auto_paused;
   return notice("bad", [
