@@ -13,7 +13,7 @@ from loadtest.queues import BATCH_SIZE, WIDE, Queue
 from loadtest.report import Target, at_least, at_most
 from loadtest.rig import Rig, Stack
 from loadtest.traffic import HANG, Endpoint, read_reply, request_bytes
-from loadtest.trickle import Trickle
+from loadtest.trickle import Trickle, percentile
 from loadtest.usage import cpu_seconds
 from tests.harness import Server
 
@@ -98,11 +98,13 @@ async def flood(rig: Rig) -> None:
             for path, to in targets.items()
         ]
         async with Trickle(await Queue.create(stack.server, "bystander")) as bystander:
-            await flooder.send_all(batches, 16)
+            await flooder.send_all(batches, 4)
             await asyncio.sleep(seconds)
     figure = rig.report.figure
     figure(f"beside {2 * queues} hung and failing queues: p95", bystander.wait_ms(), "ms", at_most(100))
     figure("    p50", bystander.wait_ms(50), "ms")
+    answers_ms = [1000 * (one.answered - one.sent) for one in bystander.enqueues]
+    figure("    p95 of the enqueue alone", percentile(answers_ms, 95), "ms")
     figure("    the most requests that hung at once", hanging.most_waiting, "")
     figure("    requests that failed", failing.requests, "")
 

@@ -32,6 +32,13 @@ def test_slots(in_flight, free, expected):
     assert slots_for(in_flight, free, kept=500) == expected
 
 
+@pytest.mark.parametrize(("of_first", "of_second", "expected"), [(255, 1, 64), (128, 128, 256), (9, 1, 256)])
+def test_claims_are_small_only_beside_a_flood(of_first, of_second, expected):
+    sharing, queues = Sharing(sql=None), {id: make_queue(id, workspace=id) for id in (7, 8)}
+    sharing.note_claim(["task token 7 "] * of_first + ["task token 8 "] * of_second, queues)
+    assert sharing.limit_claim(256) == expected
+
+
 def test_memory():
     budget = MemoryBudget(0, Sharing(sql=None))
     for queue_id in range(500):

@@ -62,7 +62,7 @@ class Dispatcher:
         if claim.leases:
             self._links.idleness.end()
             try:
-                await self._starter.start(claim)
+                self._sharing.note_claim(claim.leases, await self._starter.start(claim))
             except (Outage, Refused):
                 self._doubts_database = True
                 raise
@@ -85,7 +85,7 @@ class Dispatcher:
         if self._is_stopping or backlog.is_full:
             return NO_DEMAND
         demand = Demand(
-            wanted=min(room, self._starter.batch_size),
+            wanted=self._sharing.limit_claim(min(room, self._starter.batch_size)),
             unreserved=max(0, room - self._reserve),
             small=max(1, self._reserve // 10),
             skipped_queues=[*backlog.queues, *self._queue_cache.unreadable],

@@ -21,7 +21,7 @@ from workly.store.sql import Sql
 
 # How old a count may be, and how old when it is about to refuse someone.
 _COUNT_LASTS_SECONDS, _FULL_COUNT_LASTS_SECONDS = 2.0, 0.25
-# A process takes at most this much of the rate ahead, and after a refusal does not ask for at least as long.
+# A process takes this much of the rate ahead, and after a refusal does not ask for at least as long.
 _AHEAD_SECONDS = 0.05
 # If Redis does not answer in the first time, enqueues go on without it for the second.
 _PATIENCE_SECONDS, _WITHOUT_REDIS_SECONDS = 0.25, 2.0
@@ -67,8 +67,6 @@ class UnfinishedCounts:
 class _Allowance:
     rate: float
     left: int = 0
-    spare: int = 0  # How many to take ahead. It doubles while they are used up quickly.
-    asked_at: float = -math.inf
     refused_until: float = 0
     unlimited_until: float = 0
     one_call_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -102,15 +100,13 @@ class EnqueueRates:
                     await self._take(workspace.id, allowance, tasks)
 
     async def _take(self, workspace_id: int, allowance: _Allowance, needed: int) -> None:
-        links, now = self._links.all, time.monotonic()
+        links, spare = self._links.all, int(allowance.rate * _AHEAD_SECONDS)
         broker = links[shard_number(workspace_id, len(links))].broker
-        spare = 2 * allowance.spare + needed if now - allowance.asked_at < 2 * _AHEAD_SECONDS else 0
-        allowance.spare, allowance.asked_at = min(spare, int(allowance.rate * _AHEAD_SECONDS)), now
         returned, allowance.left = allowance.left, 0
         try:
             async with asyncio.timeout(None if self._links.embedded else _PATIENCE_SECONDS):
                 allowance.left, wait_ms = await broker.take_allowance(
-                    workspace_id, allowance.rate, returned=returned, needed=needed, spare=allowance.spare
+                    workspace_id, allowance.rate, returned=returned, needed=needed, spare=spare
                 )
         except (Unavailable, TimeoutError):
             allowance.unlimited_until = time.monotonic() + _WITHOUT_REDIS_SECONDS

@@ -7,26 +7,43 @@ query, so we assume that it is not, and ask only when a limit is near.
 import contextlib
 import math
 import time
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
+from workly.broker.encoding import Lease, lane_key_of
 from workly.domain.errors import Unavailable
+from workly.domain.queues import Queue
 from workly.store import workspaces
 from workly.store.sql import Sql
 
 _ASK_EVERY_SECONDS = 1.0
 # Of the slots that are kept back, a workspace may have one for every four that are still free.
 _FREE_FOR_EACH = 4
+# A task waits for the claim before its own to be sent. So for a second after one workspace has nearly filled
+# a claim that another had tasks in, claims are small. That costs the flood some of its rate.
+_SMALL_CLAIM, _SMALL_CLAIMS_SECONDS, _NEARLY_ALL = 64, 1.0, 0.75
 
 
 class Sharing:
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
         self._has_seen_others = False
-        self._asked_at = self._alone_until = -math.inf
+        self._asked_at = self._alone_until = self._small_claims_until = -math.inf
 
     @property
     def is_needed(self) -> bool:
         return time.monotonic() > self._alone_until
+
+    def limit_claim(self, wanted: int) -> int:
+        return min(wanted, _SMALL_CLAIM) if time.monotonic() < self._small_claims_until else wanted
+
+    def note_claim(self, leases: Sequence[Lease], queues: Mapping[int, Queue]) -> None:
+        if len(leases) < _SMALL_CLAIM or len({queue.workspace.id for queue in queues.values()}) < 2:
+            return
+        of_leases = [queues.get(lane_key_of(lease)[0]) for lease in leases]
+        counts = Counter([queue.workspace.id for queue in of_leases if queue])
+        if max(counts.values()) >= _NEARLY_ALL * len(leases):
+            self._small_claims_until = time.monotonic() + _SMALL_CLAIMS_SECONDS
 
     async def look_for_workspaces(self) -> None:
         now = time.monotonic()

@@ -73,7 +73,8 @@ class Starter:
         self._tests_locks_until = 0.0
         self._claims_with_no_start = 0
 
-    async def start(self, claim: Claim) -> None:
+    async def start(self, claim: Claim) -> dict[int, Queue]:
+        """Return the queues of the claim."""
         batch = _Batch(claim, {task_id_of(lease): lease for lease in claim.leases})
         try:
             found = await self._queue_cache.at_least(claim.stamps)
@@ -95,6 +96,7 @@ class Starter:
         if batch.unsent:
             self._leases.refund(batch.unsent.values())
             await self._leases.sync_and_end(batch.unsent.values(), batch.not_before)
+        return batch.queues
 
     @property
     def _tests_locks(self) -> bool:
