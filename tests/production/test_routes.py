@@ -64,7 +64,8 @@ def test_every_route_refuses_the_roles_that_may_not_use_it_and_no_others(api, wi
         call for call in CALLS if not may(role, *call)
     ]
     # `default` has no signing secret of its own.
-    assert statuses.pop(("GET", "/v1/signing-secret")) == (409 if role == "admin" else 403)
+    for call in ("GET", "/v1/signing-secret"), ("POST", "/v1/signing-secret:rotate"):
+        assert statuses.pop(call) == (409 if role == "admin" else 403)
     assert set(statuses.values()) <= {200, 400, 403, 404}
 
 
