@@ -97,7 +97,7 @@ def test_a_bulk_call_is_recorded_without_whose_data_it_was(tenant, hook):
         (
             "erase_matching",
             f"workspace/{tenant.name}",
-            {"lane": hidden, "labels": hidden, "matched": [None, 1]},
+            {"lane": hidden, "labels": hidden},
         ),
         ("cancel_matching", "queue/emails", {"lane": [None, "acme"], "labels": hidden, "matched": [None, 1]}),
     ]
