@@ -8,7 +8,7 @@ import pytest
 from tests.faults.conftest import at_production_timings
 from tests.faults.footprint import work_keys
 from tests.faults.ledger import AFTER_A_CRASH, AFTER_REDIS_IS_LOST, LONGEST_TIMEOUT, QUICK_RETRY, outcomes
-from tests.harness import eventually
+from tests.harness import Reply, eventually
 from tests.harness.redis_layouts import (
     QUICK_FAILOVER,
     add_replica,
@@ -243,3 +243,25 @@ def test_upgrading_from_the_release_that_kept_every_key_on_one_node(start_server
     ledger.audit(new.api)
     assert all(markers(node) for node in nodes)
     assert not old_keys & {key for node in nodes for key in node.call("KEYS", "*")}
+
+
+def test_workspaces_share_the_slots_and_keep_their_rates_over_all_shards(start_server, nodes, endpoint, hook):
+    settings = {"WORKLY_MAX_IN_FLIGHT": 40, "WORKLY_DISPATCHER_PROCESSES": 1}
+    api, hung = (
+        start_server("serve", WORKLY_REDIS_URL=cluster_url(nodes), **settings).api,
+        endpoint(Reply(held=True)),
+    )
+    api.put("/v1/workspaces/flooder", {}).expect(201)
+    api.put("/v1/workspaces/light", {"max_enqueues_per_second": 0.001}).expect(201)
+
+    def enqueue(workspace, queue, url):
+        task = {"url": url, "timeout_seconds": 600}
+        return api.post(f"/v1/queues/{queue}/tasks", task, {"Workly-Workspace": workspace}).status
+
+    assert {enqueue("flooder", f"q{number}", hung.url) for number in range(3 * SHARDS)} == {201}
+    hung.wait(38)
+    assert [enqueue("light", "q", hook.url) for _ in range(2)] == [201, 429]
+    hook.wait()
+    assert hung.count() == 38
+    hung.release()
+    hung.wait(3 * SHARDS)
