@@ -30,6 +30,8 @@ for workspace, most in string.gmatch(ARGV[11], "(%d+):(%d+)") do
 end
 
 local PROMOTED_AT_ONCE, VISITS_PER_PROMOTION = 1000, 500
+-- Each workspace gets a visit however long the call has been, so late in a call a promotion is a small one.
+local promotions_left, PROMOTED_WHEN_LATE = 4 * PROMOTED_AT_ONCE, 10
 local RESERVE_WAIT_US = 50000
 local VISITS_FOR_ONE_TASK = 2 -- Its queue and its lane.
 local claimed, stamps, passed_over, passed_over_workspaces = {}, {}, {}, {}
@@ -82,7 +84,9 @@ local function promote(queue)
     if demoting_until > now_ms then
       return demoting_until * 1000
     end
-    local count = math.min(redis.call("ZCOUNT", delayed, "-inf", now_ms), PROMOTED_AT_ONCE)
+    local most = promotions_left > 0 and PROMOTED_AT_ONCE or PROMOTED_WHEN_LATE
+    local count = math.min(redis.call("ZCOUNT", delayed, "-inf", now_ms), most)
+    promotions_left = promotions_left - count
     local due, ranked_by_lane = redis.call("ZRANGE", delayed, 0, count - 1, "WITHSCORES"), {}
     for index = 1, #due, 2 do
       local id, priority, lane = string.match(due[index], "^(%S+) (%S+) (.*)$")

@@ -135,7 +135,7 @@ def test_tools_follow_the_roles_of_their_routes(tenant):
 
 def test_an_app_s_tools_give_no_more_than_its_routes(tenant, endpoint):
     contents, app = furnish(tenant, endpoint), Mcp(tenant.with_role("app"))
-    moved = {"name": "update_schedule", "arguments": {"schedule": contents.name, "url": URL}}
+    changes = {"url": URL}, {"method": "DELETE"}, {"payload": 1, "headers": {}}
 
     reports = [
         app.call("get_task", id=contents.ids[0]),
@@ -145,5 +145,7 @@ def test_an_app_s_tools_give_no_more_than_its_routes(tenant, endpoint):
     ]
 
     assert {key for report in reports for key in report} == {"untrusted", "done", "task", "group", "schedule"}
-    assert "forbidden" in json.dumps(app.rpc("tools/call", moved))
+    for change in changes:
+        call = {"name": "update_schedule", "arguments": {"schedule": contents.name, **change}}
+        assert "forbidden" in json.dumps(app.rpc("tools/call", call))
     assert tenant.schedule(contents.name)["url"] != URL

@@ -61,3 +61,14 @@ async def test_an_allowance_may_be_overdrawn_once(rig):
     assert await take(1, workspace=8) == (1, 0)
     rig.jump(3 * STEP_MS + 1)
     assert await take(1) == (1, 0)
+
+
+async def test_many_workspaces_that_come_due_together_are_promoted_by_short_claims(rig):
+    for id in range(1, 9):
+        await rig.add(make_queue(id, workspace=id), 1000, delay_ms=STEP_MS)
+    rig.jump(2 * STEP_MS)
+
+    first = await rig.take(8)
+    still_delayed = [key for key in await rig.keys() if key.endswith(":delayed")]
+    assert len(still_delayed) == 4
+    assert set(queues_of(first + await rig.take(8) + await rig.take(8))) == set(range(1, 9))

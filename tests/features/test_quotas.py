@@ -86,6 +86,11 @@ def test_max_queues_counts_schedules_too(tenant, hook):
     assert_refused(enqueue(api, "more"), 403, "max_queues")
     assert_refused(api.put("/v1/queues/more", {}), 403, "max_queues")
     assert_refused(api.put("/v1/schedules/more", {"url": hook.url, "cron": "0 0 1 1 *"}), 403, "max_queues")
+    assert_refused(
+        api.post("/v1/groups", {"on_complete": {"url": hook.url, "queue": "more"}}), 403, "max_queues"
+    )
+    assert api.get("/v1/groups").expect(200)["groups"] == []
+    api.post("/v1/groups", {"on_complete": {"url": hook.url, "queue": "q"}}).expect(201)
     api.put("/v1/queues/q", {}).expect(200)
     api.delete("/v1/queues/q").expect(204)
     enqueue(api, "more").expect(201)

@@ -14,6 +14,7 @@ from workly.wire.queues import Queue, QueueSettings
 from workly.wire.schedules import Schedule, ScheduleSettings
 
 _BODY_FIELDS = ("payload", "body", "body_base64")
+_REQUEST_FIELDS = {"url", "method", "headers", "content_type", *_BODY_FIELDS}
 _ANY_PATCH: Any = dict[str, Any]
 
 
@@ -36,10 +37,15 @@ async def update_schedule(
     def settings_from(old: Schedule | None) -> ScheduleSettings:
         if old is None:
             return checked(body, ScheduleSettings)
-        # Or a key could have the headers that are hidden from it sent to an endpoint of its own.
-        if context.caller.is_redacted and "url" in body and "headers" not in body:
+        # Or a key could send a request of its own, with the credentials that are hidden from it.
+        if (
+            context.caller.is_redacted
+            and body.keys() & _REQUEST_FIELDS
+            and not body.keys() >= {"url", "headers"}
+        ):
             raise Forbidden(
-                "This key cannot see the schedule's headers, so it must give `headers` with `url`."
+                "This key cannot see the schedule's credentials, so to change its request it must give both "
+                "`url` and `headers`."
             )
         return _merge(old, body)
 

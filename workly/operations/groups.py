@@ -1,6 +1,7 @@
 """Groups. Their counts move with their tasks, in `engine/reactions/groups.py`."""
 
 import msgspec
+from msgspec import UNSET
 
 from workly.domain import ids
 from workly.domain.access import Caller
@@ -8,10 +9,10 @@ from workly.domain.groups import Group
 from workly.domain.queues import CALLBACKS
 from workly.domain.workspaces import DEFAULT_ID
 from workly.engine.reactions.groups import close
+from workly.engine.transaction import Transaction
 from workly.operations.common import MaybeCreated, cursor_id, next_cursor
 from workly.operations.context import Context
 from workly.store import groups
-from workly.store.sql import Sql
 from workly.wire import groups as wire
 
 
@@ -31,7 +32,7 @@ async def create_group(context: Context, body: wire.NewGroup) -> MaybeCreated[wi
         on_complete,
         workspace_id=context.scope.workspace_id,
     )
-    while not await _add(context, group):
+    while not await _add(context, group, body.on_complete.queue if body.on_complete else CALLBACKS):
         if match := await groups.by_key(context.db, group.workspace_id, body.idempotency_key):
             await context.scope.require_group(context.db, match)
             return MaybeCreated(_show_to(context.caller, match), created=False)
@@ -39,13 +40,25 @@ async def create_group(context: Context, body: wire.NewGroup) -> MaybeCreated[wi
     return MaybeCreated(wire.show_group(group), created=True)
 
 
-async def _add(context: Context, group: Group) -> bool:
-    async def add(sql: Sql) -> bool:
-        await context.scope.keep_workspace(sql)
-        return await groups.add(sql, group)
+async def _add(context: Context, group: Group, callback_queue: str) -> bool:
+    async def add(transaction: Transaction) -> bool:
+        sql, scope = transaction.sql, context.scope
+        await scope.keep_workspace(sql)
+        if not await groups.add(sql, group):
+            return False
+        # A quota never refuses a callback, so it must have its say on the callback's queue now.
+        if callback_queue != CALLBACKS and (await scope.workspace(sql)).settings.max_queues is not UNSET:
+            named = await transaction.lock_or_create_queues(
+                [scope.full_name(callback_queue)], within_quota=True
+            )
+            if not named.found:
+                raise next(iter(named.refused.values()))
+        return True
 
     # The default workspace is never deleted, and so is spared the transaction.
-    return await (add(context.db) if group.workspace_id == DEFAULT_ID else context.db.transact(add))
+    if group.workspace_id == DEFAULT_ID and callback_queue == CALLBACKS:
+        return await groups.add(context.db, group)
+    return await context.transactions.run(add)
 
 
 async def list_groups(context: Context, query: wire.GroupsQuery) -> wire.GroupPage:
