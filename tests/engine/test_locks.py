@@ -63,7 +63,9 @@ async def test_a_head_that_ends_while_the_next_is_being_cancelled_releases_the_t
     await world.answer_all()
 
     async def cancel(transaction):
-        await tasks._cancel(transaction, "queue", cancelled)
+        await tasks._cancel(
+            transaction, await tasks._lock(world.api.context, transaction, "queue", cancelled)
+        )
         return await kept_waiting(transaction.sql, world.one.step("record"))
 
     await (await world.other.engine.transactions.run(cancel))
