@@ -39,7 +39,7 @@ async def add_tasks(process, count):
     request = RequestFields(url="http://127.0.0.1/never-sent").to_request(1000)
 
     async def add(transaction):
-        _, (queue,) = await transaction.lock_or_create_queues(["q"])
+        (queue,) = (await transaction.lock_or_create_queues(["q"])).created
         now = transaction.now
         new = [Task(transaction.new_id("task_"), queue.id, now, now - 1000) for _ in range(count)]
         await transaction.create([FullTask(task, request, queue) for task in new])

@@ -62,7 +62,7 @@ def await_sent(api, record):
 
 
 def test_each_route_with_a_body_has_a_test_below():
-    assert len(SHAPES) == 12
+    assert len(SHAPES) == 14
 
 
 def requests_accepted(api, method, template, valid, **names):
@@ -125,6 +125,23 @@ class TestBodies:
             assert reply["matched"] <= 1
 
         assert api.refresh(task)
+
+    def test_workspaces(self, api):
+        for _ in accepted(api, "PUT", "/v1/workspaces/{workspace}", {}, workspace="odd-settings"):
+            read_back(api, "/v1/workspaces/odd-settings", "/v1/workspaces", "/v1/audit")
+
+        api.delete("/v1/workspaces/odd-settings").expect(204)
+
+    def test_rotating_a_secret(self, api):
+        api.put("/v1/workspaces/odd-overlaps", {}).expect(201)
+        path, inside = "/v1/signing-secret:rotate", {"Workly-Workspace": "odd-overlaps"}
+
+        for what, body in hostile.bodies(SHAPES["POST", path], {}):
+            answer = api.request("POST", path, body, headers=inside)
+            if taken(answer, what):
+                assert api.request("GET", "/v1/signing-secret", headers=inside).expect(200) == answer.json()
+
+        api.delete("/v1/workspaces/odd-overlaps").expect(204)
 
     def test_erasing(self, api, paused_queue, hook):
         task = api.enqueue(paused_queue, hook.url)
@@ -245,6 +262,7 @@ def test_every_argument_of_every_mcp_tool(api, paused_queue, hook):
         "schedule": api.create_schedule(hook.url),
         "id": "absent",
         "lane": "acme",
+        "workspace": "default",
         "url": hook.url,
     }
     sources = [hostile.JSON_VALUES[name] for name in ("NUL", "a lone surrogate", "9223372036854775808")]

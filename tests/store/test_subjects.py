@@ -150,28 +150,30 @@ async def test_a_lock_is_its_holders_until_it_lapses_or_is_released(db):
 
 async def test_an_alert_needs_a_channel_and_goes_to_one_sender_at_a_time(db):
     channel, alert = (
-        Channel("ach_1", "slack", "http://127.0.0.1/", NOW),
-        PendingAlert("n2", "Subject", "Body", NOW),
+        Channel("ach_1", "slack", "http://127.0.0.1/", NOW, 0),
+        PendingAlert("n2", "Subject", "Body", NOW, 0),
     )
     await alerts.add_pending(db, [alert._replace(id="n1")])
     await alerts.add_channel(db, channel)
-    assert await db.transact(alerts.lock_channels) == [channel]
+    assert await alerts.channels(db, 0) == [channel]
     await alerts.add_pending(db, [alert])
-    assert [await alerts.take_pending(db, NOW + n, NOW + 2) for n in range(3)] == [alert, None, alert]
+    assert [await alerts.take_pending(db, NOW + n, NOW + 2, []) for n in range(3)] == [alert, None, alert]
     await alerts.remove_pending(db, alert.id)
-    assert await alerts.take_pending(db, NOW + 9, NOW + 9) is None
-    assert [await alerts.remove_channel(db, channel.id) for _ in range(2)] == [True, False]
+    assert await alerts.take_pending(db, NOW + 9, NOW + 9, []) is None
+    assert [await alerts.remove_channel(db, 0, channel.id) for _ in range(2)] == [channel, None]
 
 
 async def test_failures_are_reported_once_and_after_a_quiet_time(db):
     queue = await add_queue(db)
     await add_queue(db, "healthy")
     await store(db, queue, *(task_of(queue, state="failed", finished_at=at) for at in (10, 30)))
-    assert await alerts.unreported(db, 11, 20, 5) == {}
-    assert await alerts.unreported(db, 1, 20, 5) == {queue.id: 1}
+    await alerts.add_channel(db, Channel("ach_1", "slack", "http://127.0.0.1/1", 11, 0))
+    assert await alerts.unreported(db, 20, 5) == {}
+    await alerts.add_channel(db, Channel("ach_2", "slack", "http://127.0.0.1/2", 1, 0))
+    assert await alerts.unreported(db, 20, 5) == {queue.id: 1}
     await alerts.mark_reported(db, [queue.id], 20)
-    assert await alerts.unreported(db, 1, 30, 5) == await alerts.unreported(db, 1, 40, 21) == {}
-    assert await alerts.unreported(db, 1, 40, 20) == {queue.id: 20}
+    assert await alerts.unreported(db, 30, 5) == await alerts.unreported(db, 40, 21) == {}
+    assert await alerts.unreported(db, 40, 20) == {queue.id: 20}
 
 
 async def test_api_keys(db):

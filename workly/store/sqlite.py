@@ -206,6 +206,9 @@ class Sqlite:
         with engine.begin() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             work(connection)
+        # A connection notices a new schema when it runs a statement, but not always when it compiles one.
+        for session in (self._writer, self._reader, self._slow):
+            await session.fetch("SELECT count(*) FROM sqlite_master")
 
     async def run_without_transaction(self, command: str) -> None:
         async with self._turn_to_write:
