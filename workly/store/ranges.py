@@ -116,7 +116,9 @@ class Ranges:
                 return [_first(self._all_sorted(as_filters))]
             return [_first(self._by_id("group_id", as_filters))]
         if is_by_id and self.is_all:
-            return [_first(self._marks([*as_filters, *IN_BOUNDS], ["id"]))]
+            return [
+                _first(self._marks([in_its_queue(which, unindexed_number("queue_id")), *IN_BOUNDS], ["id"]))
+            ]
         # In both places, some indexes treat the usual state apart from the others.
         usual, others = ([state for state in states if (state in _USUAL) == it] for it in (True, False))
         return [
@@ -129,12 +131,13 @@ class Ranges:
     def _of_one_queue_and_state(self, states: list[RunState]) -> list[str]:
         by, is_usual = self.order.by, states[0] in _USUAL
         where = ["queue_id = of_queue", "state = of_state"]
-        if self.place != LIVE and not is_usual:
-            where.append("state <> 'succeeded'")
+        # This opens three partial indexes. But it makes the planner expect so few rows that it may rather
+        # sort them all, so it is only for those.
+        unusual = [] if is_usual else ["state <> 'succeeded'"]
         if by == "created_at":
             for name in INDEXED if self.place != LIVE else ():
                 if getattr(self.which, name) is not None and not (is_usual and name == "last_status"):
-                    return [self._by_id(name, where)]
+                    return [self._by_id(name, where + unusual * (name == "last_status"))]
             return [self._by_id("queue_id", where[1:])]
         if self.place == LIVE:
             in_state = [where[0], f"state = '{states[0]}'", *([] if is_usual else [ANY_ID])]
@@ -142,6 +145,8 @@ class Ranges:
         if by == "attempt_count" and is_usual:
             retried = self._by_key(by, [*where, "attempt_count > 1"])
             return [retried, *self._succeeded_at_once(where[1:])]
+        if by != "run_at":
+            where += unusual
         # The attempt that succeeded ended its task.
         return [
             self._by_key("finished_at" if by == "last_attempt_at" and is_usual else self.order.key, where)
