@@ -22,6 +22,8 @@ _LIVE_QUEUES = "FROM queues WHERE workspace_id = :workspace_id AND kind = :kind 
 _KEY_HOLDERS = """SELECT task_id FROM idempotency_keys WHERE idempotency_key = :idempotency_key
                   UNION ALL SELECT id FROM format_1_tasks WHERE idempotency_key = :idempotency_key"""
 IN_BOUNDS = "id > :lowest", "id < :highest"
+# The ids of runs are a sliver of the statistics, so with the bounds in sight the planner would expect none.
+_IN_UNSEEN_BOUNDS = "id > (SELECT :lowest::text)", "id < (SELECT :highest::text)"
 _USUAL = "pending", "succeeded"
 
 
@@ -116,9 +118,8 @@ class Ranges:
                 return [_first(self._all_sorted(as_filters))]
             return [_first(self._by_id("group_id", as_filters))]
         if is_by_id and self.is_all:
-            return [
-                _first(self._marks([in_its_queue(which, unindexed_number("queue_id")), *IN_BOUNDS], ["id"]))
-            ]
+            where = [in_its_queue(which, unindexed_number("queue_id")), *_IN_UNSEEN_BOUNDS]
+            return [_first(self._marks(where, ["id"]))]
         # In both places, some indexes treat the usual state apart from the others.
         usual, others = ([state for state in states if (state in _USUAL) == it] for it in (True, False))
         return [
