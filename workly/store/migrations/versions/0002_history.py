@@ -85,6 +85,8 @@ ATTEMPT = """
     error text,
     response_body text,
     response_headers text"""
+UNPLANNED = """updated_at started_at last_duration_ms scheduled_for spent lost_streak max_attempts timeout_ms
+    retried_after priority has_callback run_trigger skip_reason last_outcome callback_task_id"""
 LABEL = 'entry text COLLATE "C" NOT NULL, queue_id bigint NOT NULL'
 
 LIVE = f"""
@@ -250,6 +252,7 @@ def _upgrade_postgres() -> None:
     for number in PARTS:
         _run(";".join([PART, HISTORY_INDEXES, LIST_INDEXES]).format(part=f"_{number}"))
         _run(f"INSERT INTO history_parts VALUES ({number}, NULL, FALSE)")
+    _spare_analyze()
     now = "extract(epoch FROM now()) * 1000"
     _run(f"UPDATE history_parts SET is_current = TRUE, opened_at = {now} WHERE number = 1")
     tables = re.findall(
@@ -257,6 +260,16 @@ def _upgrade_postgres() -> None:
     )
     tables.append("history_labels")
     op.get_bind().exec_driver_sql(COPY_GRANTS.format(tables=" ".join(tables), grantee=GRANTEE))
+
+
+def _spare_analyze() -> None:
+    """A busy table is analysed every minute, so describe only the columns that a plan depends on."""
+    unused = {*_names(f"{REQUEST}, {NEW_IN_TASK}").split(", "), *UNPLANNED.split()}
+    for table, usual in (("live_tasks", 10), ("history", -1)):
+        names = _names(f"{TASK}, {NEW_IN_TASK}, {REQUEST}").split(", ")
+        changes = (f"ALTER {name} SET STATISTICS {0 if name in unused else usual}" for name in names)
+        _run(f"ALTER TABLE {table} {', '.join(changes)}")
+    _run("ALTER TABLE history ALTER response_body SET STATISTICS 0, ALTER response_headers SET STATISTICS 0")
 
 
 def _upgrade_sqlite() -> None:
