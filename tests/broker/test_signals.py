@@ -11,6 +11,9 @@ from workly.broker import signals
 from workly.domain.clock import Clock
 from workly.domain.errors import Outage
 
+# The embedded broker is inside its only process, which does not listen to it.
+on_a_server = pytest.mark.parametrize("backend", ["redis"])
+
 
 @contextlib.asynccontextmanager
 async def listening(broker):
@@ -37,6 +40,7 @@ async def listening(broker):
         await asyncio.wait([listener])
 
 
+@on_a_server
 async def test_dispatchers_are_woken_when_work_may_go_sooner_than_they_think(rig, monkeypatch):
     monkeypatch.setattr(signals, "_SILENCE_SECONDS", 60)
     queue = make_queue()
@@ -58,6 +62,7 @@ async def test_dispatchers_are_woken_when_work_may_go_sooner_than_they_think(rig
         assert await woken()
 
 
+@on_a_server
 async def test_a_silent_subscription_is_given_up(broker, monkeypatch):
     monkeypatch.setattr(signals, "_SILENCE_SECONDS", 0.05)
     with pytest.raises(Outage, match="fell silent"):
@@ -72,7 +77,7 @@ async def test_asking_for_the_status_sends_the_pulse(broker):
         assert (await subscription.get_message(timeout=DEADLINE))["type"] == "message"
 
 
-@pytest.mark.parametrize("backend", ["redis"])
+@on_a_server
 async def test_a_broken_subscription_ends_the_listener(broker, shared_redis):
     def break_it():
         shared_redis.call("CLIENT", "KILL", "TYPE", "pubsub")

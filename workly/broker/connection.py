@@ -2,17 +2,16 @@
 
 import asyncio
 import ssl
+from collections.abc import Awaitable
 from pathlib import Path
 from typing import Any
 
-import hiredis
-from redis import exceptions
 from redis.asyncio import Redis, Sentinel
-from redis.asyncio.connection import AbstractConnection
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from workly.broker.cluster import Cluster
+from workly.broker.direct import Pipeline, timed_out
 from workly.domain.addresses import Address, parse_address
 from workly.domain.errors import StartupError
 
@@ -107,47 +106,45 @@ def _tls_options(address: Address) -> dict[str, Any]:
 
 
 class _OneServer(Redis):
-    """Spares the hot path two costs of the library's.
+    """Scripts share one pipeline. Other commands get our timeout, which costs less than the library's."""
 
-    Its socket timeout costs a task for every write, so this has one timeout for a whole command. Going to
-    its pool and back costs as much as the command, so this keeps the connection of the last script.
-    """
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._scripts: Pipeline | None = None
+        self._opening = asyncio.Lock()
 
-    _kept: AbstractConnection | None = None
+    def execute_command(self, *args: Any, **options: Any) -> Awaitable[Any]:  # type: ignore[override]
+        if args[0] != "EVALSHA":
+            return _in_time(super().execute_command(*args, **options))  # type: ignore[no-untyped-call]
+        if self._scripts and self._scripts.is_usable:
+            return self._scripts.call(args)
+        return _in_time(self._open_and_call(args))
 
-    async def execute_command(self, *args: Any, **options: Any) -> Any:
-        try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                if args[0] == "EVALSHA":
-                    return await self._run_script(args)
-                return await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
-        except TimeoutError:
-            raise exceptions.TimeoutError(f"Timeout: no answer within {TIMEOUT_SECONDS} seconds.") from None
+    async def _open_and_call(self, words: tuple[Any, ...]) -> Any:
+        async with self._opening:
+            if not (self._scripts and self._scripts.is_usable):
+                await self.close_pipeline()
+                self._scripts = await Pipeline(self.connection_pool, TIMEOUT_SECONDS).open()
+            answer = self._scripts.call(words)
+        return await answer
 
-    async def _run_script(self, words: tuple[Any, ...]) -> Any:
-        pool, kept, self._kept = self.connection_pool, self._kept, None
-        connection = kept or await pool.get_connection()  # type: ignore[no-untyped-call]
-        try:
-            if kept:
-                await pool.ensure_connection(kept)
-            await connection.send_packed_command(hiredis.pack_command(words), check_health=False)
-            reply = await connection.read_response()
-            if not self._kept and not connection.should_reconnect():
-                self._kept = connection
-            return reply
-        finally:
-            if self._kept is not connection:
-                await pool.release(connection)
+    async def close_pipeline(self) -> None:
+        scripts, self._scripts = self._scripts, None
+        if scripts:
+            await scripts.release()
 
-    async def release_kept(self) -> None:
-        kept, self._kept = self._kept, None
-        if kept:
-            await self.connection_pool.release(kept)
+
+async def _in_time(call: Awaitable[Any]) -> Any:
+    try:
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            return await call
+    except TimeoutError:
+        raise timed_out(TIMEOUT_SECONDS) from None
 
 
 async def close_idle_connections(client: Redis) -> None:
     if isinstance(client, _OneServer):
-        await client.release_kept()  # To the pool, that one is in use.
+        await client.close_pipeline()  # To the pool, that one is in use.
     await client.connection_pool.disconnect(inuse_connections=False)
 
 

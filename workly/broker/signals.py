@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 from workly.broker.broker import Broker
+from workly.broker.direct import Subscription
 from workly.broker.errors import REDIS_FAILURES, translate
 from workly.domain.errors import NoAnswer
 
@@ -25,34 +26,38 @@ async def listen(
     `on_change` gets the text of each change. Its handler is then called only for the confirmation.
     """
     by_channel = {broker.name_of(signal): handler for signal, handler in handlers.items()}
-    loop = asyncio.get_running_loop()
-    async with _subscribed(broker, *handlers, PULSE) as (subscription, silence):
+    changes, loop = broker.name_of(CHANGE), asyncio.get_running_loop()
+
+    def on_message(kind: str, channel: str, value: Any) -> None:
         # The confirmations count as signals too, and so stand for any that were missed.
-        async for message in subscription.listen():
-            if on_change and message["type"] == "message" and message["channel"] == broker.name_of(CHANGE):
-                on_change(message["data"])
-            elif handler := by_channel.get(message["channel"]):
-                handler()
-            else:
-                silence.reschedule(loop.time() + _SILENCE_SECONDS)
+        if on_change and kind == "message" and channel == changes:
+            on_change(value)
+        elif handler := by_channel.get(channel):
+            handler()
+        elif not silence.expired():
+            silence.reschedule(loop.time() + _SILENCE_SECONDS)
+
+    async with _until_silence() as silence:
+        subscription = await Subscription(broker.client.connection_pool, on_message).open()
+        try:
+            subscription.send(("SUBSCRIBE", *by_channel, broker.name_of(PULSE)))
+            raise await subscription.failure
+        finally:
+            await subscription.release()
 
 
 async def try_subscribing(broker: Broker) -> None:
-    async with _subscribed(broker, WORK, CHANGE, PULSE) as (subscription, _):
+    async with _until_silence(), broker.client.pubsub() as subscription:
+        await subscription.subscribe(*map(broker.name_of, (WORK, CHANGE, PULSE)))
         await subscription.get_message(timeout=None)  # A confirmation, or a refusal.
 
 
 @contextlib.asynccontextmanager
-async def _subscribed(broker: Broker, *signals: str) -> AsyncIterator[tuple[Any, asyncio.Timeout]]:
-    subscription = broker.client.pubsub()
+async def _until_silence() -> AsyncIterator[asyncio.Timeout]:
     try:
         async with asyncio.timeout(_SILENCE_SECONDS) as silence:
-            await subscription.subscribe(*map(broker.name_of, signals))
-            yield subscription, silence
+            yield silence
     except TimeoutError as error:
         raise NoAnswer("Redis: the subscription fell silent", "redis") from error
     except REDIS_FAILURES as error:
         raise translate(error) from error
-    finally:
-        with contextlib.suppress(*REDIS_FAILURES):
-            await subscription.aclose()

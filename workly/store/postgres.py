@@ -4,7 +4,7 @@ import asyncio
 import functools
 import re
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import asyncpg
@@ -18,6 +18,7 @@ from workly.store.postgres_connector import STOCK_SETTINGS, Connection, Connecto
 from workly.store.postgres_errors import DRIVER_ERRORS, translate
 from workly.store.postgres_url import PostgresUrl
 from workly.store.sql import Batch, Columns, Pool, Row, Sql, Statement, T
+from workly.store.timeouts import Timeout, Timeouts
 
 # Every quick statement goes by an index. Saying so keeps a plan that was made on an empty table, and then
 # cached, from scanning that table once it is large. The TCP timeout frees the row locks of a statement whose
@@ -56,6 +57,8 @@ _PARAMETER = re.compile(r"(?<![:\w']):(\w+)")
 _SPELT_OUT = ("bigint", "boolean", "text")
 # JSON quotes text as an array literal does, except for control characters.
 _CONTROL_ESCAPE = re.compile(rb"\\[bfnrtu]")
+
+_Rows = Coroutine[Any, Any, Sequence[Row]]
 
 
 class _Compiled(NamedTuple):
@@ -117,30 +120,26 @@ def _compile(query: str | Statement, is_one_row: bool = False) -> _Compiled:
     return _Compiled(text, encoders, names)
 
 
-def _with_batch(query: str | Statement, batch: Batch) -> tuple[str, tuple[str, ...], Sequence[object]]:
-    """Return the text, the names of its other parameters, and the values that come before those."""
-    if isinstance(batch, Columns):
-        columns: Iterable[Row] = batch.columns
-    elif len(batch) == 1 and isinstance(query, Statement) and query.is_often_one_row:
-        text, _, names = _compile(query, True)
-        return text, names, batch[0]
+def _arguments(query: str | Statement, batch: Batch, values: Mapping[str, Any]) -> tuple[Any, ...]:
+    """Return the text, and then the value of each parameter."""
+    given: Sequence[object]
+    if isinstance(query, str) or not query.batch:
+        (text, _, names), given = _compile(query), ()
+    elif not isinstance(batch, Columns) and len(batch) == 1 and query.is_often_one_row:
+        (text, _, names), given = _compile(query, True), batch[0]
     else:
-        columns = zip(*batch, strict=True)
-    text, encoders, names = _compile(query)
-    return text, names, _batch_values(encoders, columns if batch else [()] * len(encoders))
+        text, encoders, names = _compile(query)
+        columns = batch.columns if isinstance(batch, Columns) else zip(*batch, strict=True)
+        given = _batch_values(encoders, columns if batch else [()] * len(encoders))
+    return text, *given, *map(values.__getitem__, names)
 
 
 class _Session:
     def __init__(self, connection: Connection, opened_at: float, hints: Hints) -> None:
         self.connection, self.opened_at, self.hints = connection, opened_at, hints
 
-    async def fetch(self, query: str | Statement, batch: Batch = (), /, **values: Any) -> Sequence[Row]:
-        given: Sequence[object]
-        if not batch and (isinstance(query, str) or not query.batch):
-            (text, _, names), given = _compile(query), ()
-        else:
-            text, names, given = _with_batch(query, batch)
-        rows: Sequence[Row] = await self.connection.fetch(text, *given, *map(values.__getitem__, names))
+    def fetch(self, query: str | Statement, batch: Batch = (), /, **values: Any) -> _Rows:
+        rows: _Rows = self.connection.fetch(*_arguments(query, batch, values))
         return rows
 
 
@@ -159,22 +158,22 @@ class _Pool:
         settings: Mapping[str, object],
         deadline_seconds: float,
     ) -> None:
-        self._connector, self.hints, self._deadline_seconds = connector, hints, deadline_seconds
+        self._connector, self.hints, self._timeouts = connector, hints, Timeouts(deadline_seconds)
         self._settings = {**STOCK_SETTINGS, **settings}
         self._free_connections = asyncio.Semaphore(size)
         self._idle: list[_Session] = []
 
-    async def fetch(self, query: str | Statement, batch: Batch = (), /, **values: Any) -> Sequence[Row]:
-        return await self._run(lambda sql: sql.fetch(query, batch, **values), is_one_statement=True)
+    def fetch(self, query: str | Statement, batch: Batch = (), /, **values: Any) -> _Rows:
+        return self._run(lambda session: session.connection.fetch(*_arguments(query, batch, values)), True)
 
     async def transact(self, work: Callable[[Sql], Awaitable[T]]) -> T:
         return await self._run(work, is_one_statement=False)
 
-    async def _run(self, work: Callable[[Sql], Awaitable[T]], *, is_one_statement: bool) -> T:
+    async def _run(self, work: Callable[[_Session], Awaitable[T]], is_one_statement: bool) -> T:
         deadlocks = 0
         while True:
             try:
-                async with asyncio.timeout(self._deadline_seconds), self._free_connections:
+                with Timeout(self._timeouts):
                     return await self._on_a_connection(work, is_one_statement)
             except TimeoutError as error:
                 self.close()  # Whatever silenced one connection has probably silenced the others.
@@ -188,20 +187,25 @@ class _Pool:
                         raise translated from error
                     raise
 
-    async def _on_a_connection(self, work: Callable[[Sql], Awaitable[T]], is_one_statement: bool) -> T:
-        session = self._take_idle() or await self._connect()
+    async def _on_a_connection(self, work: Callable[[_Session], Awaitable[T]], is_one_statement: bool) -> T:
+        await self._free_connections.acquire()
+        session = None
         try:
+            session = self._take_idle() or await self._connect()
             if is_one_statement and self._connector.is_direct:
                 return await work(session)
             return await self._in_transaction(session, work)
         except BaseException as error:
-            if isinstance(error, asyncio.CancelledError) or session.connection.is_in_transaction():
+            is_cancelled = isinstance(error, asyncio.CancelledError)
+            if session and (is_cancelled or session.connection.is_in_transaction()):
                 session.connection.terminate()
             raise
         finally:
-            self._idle.append(session)
+            if session:
+                self._idle.append(session)
+            self._free_connections.release()
 
-    async def _in_transaction(self, session: _Session, work: Callable[[Sql], Awaitable[T]]) -> T:
+    async def _in_transaction(self, session: _Session, work: Callable[[_Session], Awaitable[T]]) -> T:
         begin = _BEGIN
         if not self._connector.is_direct:
             begin = "; ".join([_BEGIN, *self._connector.set_url_settings, self._set("LOCAL")])

@@ -1,0 +1,129 @@
+"""Connections that redis-py opens and we read, for the scripts and the signals of the hot path.
+
+Its pool, streams and timeouts were a fifth of what a task costs a lightly loaded server.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from time import monotonic
+from typing import Any, Self
+
+import hiredis
+from redis import exceptions
+from redis._parsers import BaseParser
+from redis.asyncio import ConnectionPool
+
+_INCOMPLETE = object()
+
+
+class DirectConnection(asyncio.Protocol):
+    """It stays in use in its pool until `release`, so closing the client closes it too."""
+
+    def __init__(self, pool: ConnectionPool) -> None:
+        self._pool = pool
+        self._reader = hiredis.Reader(
+            exceptions.InvalidResponse, BaseParser.parse_error, "utf-8", notEnoughData=_INCOMPLETE
+        )
+        self.failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+
+    async def open(self) -> Self:
+        self._connection = await self._pool.get_connection()  # type: ignore[no-untyped-call]
+        self._transport = self._connection._writer.transport
+        if not self.is_usable:
+            await self.release()
+            raise self.failure.result()
+        self._streams = self._transport.get_protocol()
+        self._transport.set_protocol(self)
+        return self
+
+    @property
+    def is_usable(self) -> bool:
+        return not self._transport.is_closing()
+
+    async def release(self) -> None:
+        self.fail(exceptions.ConnectionError("The connection was closed."))
+        await self._connection.disconnect(nowait=True)
+        await self._pool.release(self._connection)
+
+    def send(self, words: tuple[Any, ...]) -> None:
+        self._transport.write(hiredis.pack_command(words))
+
+    def fail(self, error: Exception) -> None:
+        self._transport.abort()
+        if not self.failure.done():
+            self.failure.set_result(error)
+
+    def reply_received(self, reply: Any) -> None:
+        raise NotImplementedError
+
+    def data_received(self, data: bytes) -> None:
+        self._reader.feed(data)
+        while (reply := self._reader.gets()) is not _INCOMPLETE:
+            self.reply_received(reply)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._streams.connection_lost(None)  # redis-py waits for this when it closes the connection.
+        self.fail(exceptions.ConnectionError(str(exc or "Connection closed by server.")))
+
+
+class Pipeline(DirectConnection):
+    """Any number of callers share it. If one has no reply in time, it fails for them all."""
+
+    def __init__(self, pool: ConnectionPool, timeout_seconds: float) -> None:
+        super().__init__(pool)
+        self._loop, self._timeout_seconds = asyncio.get_running_loop(), timeout_seconds
+        self._unanswered: deque[tuple[asyncio.Future[Any], float]] = deque()  # Each with when it was sent.
+        self._is_watched = False
+
+    def call(self, words: tuple[Any, ...]) -> asyncio.Future[Any]:
+        self.send(words)
+        self._unanswered.append((answer := self._loop.create_future(), monotonic()))
+        if not self._is_watched:
+            self._watch()
+        return answer
+
+    def reply_received(self, reply: Any) -> None:
+        if isinstance(reply, hiredis.PushNotification):
+            return
+        if not self._unanswered:
+            self.fail(exceptions.ConnectionError(f"Redis spoke out of turn: {reply}"))
+        elif (answer := self._unanswered.popleft()[0]).cancelled():
+            return
+        elif isinstance(reply, Exception):
+            answer.set_exception(reply)
+        else:
+            answer.set_result(reply)
+
+    def fail(self, error: Exception) -> None:
+        super().fail(error)
+        while self._unanswered:
+            if not (answer := self._unanswered.popleft()[0]).cancelled():
+                answer.set_exception(type(error)(*error.args))
+
+    def _watch(self) -> None:
+        self._is_watched = bool(self._unanswered)
+        if not self._unanswered:
+            return
+        if (seconds_left := self._unanswered[0][1] + self._timeout_seconds - monotonic()) > 0:
+            self._loop.call_later(seconds_left, self._watch)
+        else:
+            self.fail(timed_out(self._timeout_seconds))
+
+
+class Subscription(DirectConnection):
+    """`on_message` gets a kind, such as `subscribe` or `message`, a channel and a value."""
+
+    def __init__(self, pool: ConnectionPool, on_message: Callable[[str, str, Any], None]) -> None:
+        super().__init__(pool)
+        self._on_message = on_message
+
+    def reply_received(self, reply: Any) -> None:
+        if isinstance(reply, Exception):
+            self.fail(reply)
+        elif reply[0] in ("subscribe", "message"):
+            self._on_message(*reply)
+
+
+def timed_out(seconds: float) -> exceptions.TimeoutError:
+    return exceptions.TimeoutError(f"Timeout: no answer within {seconds} seconds.")
