@@ -28,6 +28,7 @@ class Node:
         self.lapses = 0  # How often it has been kept from renewing its leases.
         self._latest = {}
         self._client = Client(Guard.parse("link-local", ""), max_connections=1000)
+        self.together = self._client.together
         links = BrokerLinks(_Redis(self), world.installation, embedded=bool(world.db.is_private or own_redis))
         max_in_flight = world.settings.max_in_flight if dispatches else None
         process = Process(world.settings, _Database(self, world.db), links, self, self, max_in_flight)

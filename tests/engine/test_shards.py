@@ -64,7 +64,7 @@ async def test_a_late_claim_is_given_up_while_nothing_can_be_started(two_shards)
 async def test_a_shard_that_refuses_claims_takes_no_demand_from_the_others(two_shards):
     server, _, leases = two_shards
     for lease in await claim_until(leases, 10, TROUBLED):
-        leases.free_slot(lease)  # So that it always has something to hand back.
+        leases.free_slots([lease])  # So that it always has something to hand back.
     server.call("CONFIG", "SET", "min-replicas-to-write", 1)
     for _ in range(5):
         await claim_until(leases, 1, WELL)

@@ -2,110 +2,166 @@
 
 `site.py` has judged that caller a moment ago, and has left a *permit*. So nothing is awaited but the commit.
 This refuses nothing and words no error. Whatever it cannot take goes the ordinary way, from the beginning.
+
+The requests that one turn of the loop reads are decoded together, and their replies are written together.
 """
 
 import asyncio
+from functools import partial
 from time import monotonic
+from typing import Protocol
 
 import msgspec
 
 from workly.api.replies import json_bytes
-from workly.api.whole_requests import Head, WholeRequest, traceparent_in
+from workly.api.whole_requests import Head
 from workly.domain import ids
-from workly.domain.errors import WorklyError
+from workly.domain.errors import Outage, Refused
 from workly.domain.tasks import FullTask
 from workly.domain.workspaces import DEFAULT_ID
 from workly.engine.accept import Candidate
-from workly.engine.matching import Accepted
 from workly.operations.context import Context
-from workly.operations.destinations import show_urls_of
-from workly.operations.enqueue import needs_target, show_accepted
+from workly.operations.enqueue import candidate_of, needs_target, show_one
 from workly.wire import tasks as wire
 from workly.wire.redaction import hide_secrets_in, parts_of
 
-# With the path, these decide whether a request is let in, and as whom.
-_DECIDING_HEADERS = "Authorization", "Workly-Workspace", "Host", "Origin"
 _PERMIT_SECONDS, _MOST_PERMITS = 1.0, 4096
 # After a task that was not plain, so that a flood of such tasks is not decoded twice.
 _PAUSE_SECONDS = 0.002
 _decode = msgspec.json.Decoder(wire.NewTask).decode
 
 
-class _Permit(msgspec.Struct):
+class Permit(msgspec.Struct, eq=False):
     context: Context
     queue: str  # Its full name.
     judged_at: float
-    is_redacted: bool
     paused_until: float = 0
 
 
-class QuickEnqueue(msgspec.Struct, gc=False):
-    """A task that waits for its commit."""
+class LeftOut(msgspec.Struct):
+    """A task that its batch has not stored, as when its idempotency key is taken."""
 
-    permit: _Permit
+    context: Context
     candidate: Candidate
     new: FullTask
-    stored_ids: asyncio.Future[set[str]]
-
-    def reply(self) -> bytes | None:
-        """Call this once `stored_ids` is done. If it gives no reply, `finish` does."""
-        if self.stored_ids.exception() or self.new.task.id not in self.stored_ids.result():
-            return None
-        return self._spell(wire.show_task(self.new.task, self.new.request, self.new.queue.name), 201)
+    error: BaseException | None  # If it must not be tried again.
 
     async def finish(self) -> bytes:
-        await self.stored_ids  # For its error.
-        context = self.permit.context
-        accepted: Accepted = await context.acceptor.accept_left_out(self.new.queue, self.candidate)
-        shown = show_accepted(context.caller, accepted)
-        if shown.target:  # An earlier task with the same key.
-            await show_urls_of(context, [shown])
-        return self._spell(shown, 201 if accepted.created else 200)
+        if self.error:
+            raise self.error
+        accepted = await self.context.acceptor.accept_left_out(self.new.queue, self.candidate)
+        shown = await show_one(self.context, accepted)
+        return _reply(shown.reply, 201 if shown.created else 200, self.context.caller.is_redacted)
 
-    def _spell(self, shown: wire.Task, status: int) -> bytes:
-        if self.permit.is_redacted:
-            for part in parts_of(shown):
-                hide_secrets_in(part)
-        return json_bytes(shown, status)
+
+class Client(Protocol):
+    """Each request gets exactly one of these calls."""
+
+    def write_reply(self, reply: bytes) -> None: ...
+
+    def answer_the_ordinary_way(self, head: Head, body: bytes) -> None: ...
+
+    def answer_left_out(self, task: LeftOut) -> None: ...
+
+
+_Request = tuple[Client, Head, bytes]
 
 
 class QuickEnqueues:
     def __init__(self) -> None:
-        self._permits: dict[tuple[str | None, ...], _Permit] = {}
+        self._permits: dict[str, Permit] = {}  # By the `access` of a head.
+        self._unread: dict[Permit, list[_Request]] = {}
+        self._uncommitted = 0  # How many lists of requests wait for their commit.
+        self._replies: list[tuple[Client, bytes]] = []
 
-    def permit(self, request: WholeRequest, context: Context, queue: str, judged_at: float) -> None:
+    def permit(self, head: Head, context: Context, queue: str, judged_at: float) -> None:
         """Call this for an enqueue of one task that has succeeded."""
         if context.caller.is_root and context.caller.workspace_id != DEFAULT_ID:
             return  # It has named a workspace, and that name may come to mean another.
-        key = request.raw_path, *map(request.headers.get, _DECIDING_HEADERS)
         if len(self._permits) >= _MOST_PERMITS:
             self._permits.clear()
-        known = self._permits.get(key)
-        paused_until = known.paused_until if known else 0
-        self._permits[key] = _Permit(context, queue, judged_at, context.caller.is_redacted, paused_until)
+        known = self._permits.get(head.access)
+        self._permits[head.access] = Permit(context, queue, judged_at, known.paused_until if known else 0)
 
-    def begin(self, head: Head, body: bytes) -> QuickEnqueue | None:
-        permit = self._permits.get((head.raw_path, *map(head.headers.get, _DECIDING_HEADERS)))
-        if permit is None or head.method != "POST":
-            return None
-        context, moment = permit.context, monotonic()
-        if not (
-            context.key_ring.distrusted_at < permit.judged_at
-            and permit.paused_until <= moment < permit.judged_at + _PERMIT_SECONDS
+    def permit_for(self, head: Head) -> Permit | None:
+        permit = self._permits.get(head.access)
+        if (
+            permit
+            and permit.context.key_ring.distrusted_at < permit.judged_at
+            and permit.paused_until <= monotonic() < permit.judged_at + _PERMIT_SECONDS
         ):
-            return None
-        try:
-            body.decode()  # msgspec does not check the bytes of a payload.
-            task = _decode(body)
-            if not needs_target(task):
-                now = context.clock.now_ms()
-                request = task.to_request(context.policy.max_payload_bytes, traceparent_in(head.headers))
-                candidate = Candidate(
-                    task.to_task(context.ids.one(ids.TASK, now), request, now), request, None
-                )
-                if submitted := context.acceptor.submit_if_plain(permit.queue, candidate):
-                    return QuickEnqueue(permit, candidate, *submitted)
-        except (ValueError, RecursionError, WorklyError):
-            pass
-        permit.paused_until = moment + _PAUSE_SECONDS
+            return permit
         return None
+
+    def add(self, permit: Permit, request: _Request) -> None:
+        if not self._unread:
+            if not self._uncommitted:  # It may be the only one, and then a turn of the loop would be wasted.
+                self._submit(permit, [request])
+                return
+            asyncio.get_running_loop().call_soon(self._submit_unread)
+        self._unread.setdefault(permit, []).append(request)
+
+    def _submit_unread(self) -> None:
+        unread, self._unread = self._unread, {}
+        for permit, requests in unread.items():
+            self._submit(permit, requests)
+
+    def _submit(self, permit: Permit, requests: list[_Request]) -> None:
+        context, taken, candidates, others = permit.context, [], [], []
+        now, most_bytes = context.clock.now_ms(), context.policy.max_payload_bytes
+        for request, id in zip(requests, context.ids.many(ids.TASK, now, len(requests)), strict=True):
+            _, head, body = request
+            try:
+                body.decode()  # msgspec does not check the bytes of a payload.
+                if not needs_target(task := _decode(body)):
+                    candidates.append(candidate_of(task, id, now, most_bytes, head.traceparent))
+                    taken.append(request)
+                    continue
+            except Exception:  # The ordinary way meets it again, and knows what to say.
+                pass
+            others.append(request)
+        if candidates and (submitted := context.acceptor.submit_if_plain(permit.queue, candidates)):
+            new, stored_ids = submitted
+            self._uncommitted += 1
+            stored_ids.add_done_callback(partial(self._answer, context, taken, candidates, new))
+        else:
+            others = requests
+        for client, head, body in others:
+            permit.paused_until = monotonic() + _PAUSE_SECONDS
+            client.answer_the_ordinary_way(head, body)
+
+    def _answer(
+        self,
+        context: Context,
+        requests: list[_Request],
+        candidates: list[Candidate],
+        new: list[FullTask],
+        commit: asyncio.Future[set[str]],
+    ) -> None:
+        self._uncommitted -= 1
+        error, is_redacted, is_first = commit.exception(), context.caller.is_redacted, not self._replies
+        stored_ids = () if error else commit.result()
+        if len(new) > 1 and not isinstance(error, Outage | Refused):
+            error = None  # It may be the fault of only one of them, so each is tried again.
+        for (client, _, _), candidate, one in zip(requests, candidates, new, strict=True):
+            if one.task.id in stored_ids:
+                shown = wire.show_task(one.task, one.request, one.queue.name)
+                self._replies.append((client, _reply(shown, 201, is_redacted)))
+            else:
+                client.answer_left_out(LeftOut(context, candidate, one, error))
+        if not self._uncommitted:
+            self._write_replies()
+        elif is_first:
+            asyncio.get_running_loop().call_soon(self._write_replies)
+
+    def _write_replies(self) -> None:
+        replies, self._replies = self._replies, []
+        for client, reply in replies:
+            client.write_reply(reply)
+
+
+def _reply(shown: wire.Task, status: int, is_redacted: bool) -> bytes:
+    if is_redacted:
+        for part in parts_of(shown):
+            hide_secrets_in(part)
+    return json_bytes(shown, status)

@@ -16,7 +16,7 @@ from workly.api.bodies import BodyReader
 from workly.api.events import EventStream
 from workly.api.guards import Guards
 from workly.api.long_replies import long_list_response
-from workly.api.quick_enqueue import QuickEnqueue, QuickEnqueues
+from workly.api.quick_enqueue import LeftOut, QuickEnqueues
 from workly.api.replies import (
     as_bytes,
     error_response,
@@ -108,7 +108,7 @@ class Site:
         except Exception as error:
             return as_bytes(self._failure(error, request.method, path))
 
-    async def finish_enqueue(self, enqueue: QuickEnqueue) -> bytes:
+    async def finish_enqueue(self, enqueue: LeftOut) -> bytes:
         try:
             return await enqueue.finish()
         except Exception as error:
@@ -173,7 +173,7 @@ class Site:
                 self._admission.leave(queue, weight)
 
         if route.operation is enqueue and isinstance(request, WholeRequest) and not query:
-            self.quick_enqueues.permit(request, context, queue, judged_at)
+            self.quick_enqueues.permit(request.head, context, queue, judged_at)
         if route.may_create:
             reply, status = reply.reply, 201 if reply.created else 200
         elif isinstance(reply, EventStream) and isinstance(request, web.BaseRequest):

@@ -23,6 +23,7 @@ _UNUSUAL_HEADERS = (
     "Proxy-Connection",
     "Sec-Websocket-Key1",
 )
+_DECIDING_HEADERS = "Authorization", "Workly-Workspace", "Host", "Origin"
 
 
 class Head(msgspec.Struct, frozen=True):
@@ -31,6 +32,8 @@ class Head(msgspec.Struct, frozen=True):
     headers: dict[str, str]
     body_begins_at: int
     body_ends_at: int
+    access: str  # All that decides whether its request is let in, and as whom.
+    traceparent: str | None
 
 
 class WholeRequest(msgspec.Struct, gc=False):
@@ -40,6 +43,7 @@ class WholeRequest(msgspec.Struct, gc=False):
     raw_path: str
     headers: dict[str, str]  # Each name is in title case.
     body: bytes
+    head: Head
 
     keep_alive = True
     version = HttpVersion11
@@ -62,8 +66,9 @@ def _usual_head(source: bytes) -> Head | None:
     line = _REQUEST_LINE.match(source)
     if not line or not (usual := _usual_headers(source[line.end() :])):
         return None
-    headers, body_bytes = usual
-    return Head(line[1].decode(), line[2].decode(), headers, len(source), len(source) + body_bytes)
+    method, path, (headers, body_bytes) = line[1].decode(), line[2].decode(), usual
+    access = repr((method, path, *map(headers.get, _DECIDING_HEADERS)))
+    return Head(method, path, headers, len(source), len(source) + body_bytes, access, traceparent_in(headers))
 
 
 def traceparent_in(headers: Mapping[str, str]) -> str | None:

@@ -28,6 +28,10 @@ def task_id_of(lease: Lease) -> str:
     return lease.partition(" ")[0]
 
 
+def by_task_id(leases: Iterable[Lease]) -> dict[str, Lease]:
+    return {lease[: lease.index(" ")]: lease for lease in leases}
+
+
 def lane_key_of(lease: Lease) -> tuple[int, str]:
     _, _, queue_id, lane = lease.split(" ", 3)
     return int(queue_id), lane

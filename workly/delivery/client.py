@@ -38,8 +38,29 @@ class _Route(NamedTuple):
     credentials: str | None
 
 
+class Together:
+    """A context in which requests are only built. At its end they are written one after another.
+
+    Taking turns between the two would have Python and the kernel push each other out of the CPU's caches.
+    """
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool, self.is_open = pool, False
+        self.held: list[tuple[Exchange, Origin, bytes]] = []
+
+    def __enter__(self) -> None:
+        self.is_open = True
+
+    def __exit__(self, *_: object) -> None:
+        self.is_open, held, self.held = False, self.held, []
+        for exchange, origin, request in held:
+            self._pool.send(exchange, origin, request)
+
+
 class Sender(Protocol):
     """What the engine needs of a `Client`, so that it can be given one that is wrapped."""
+
+    together: Together
 
     def send(
         self,
@@ -64,6 +85,7 @@ class Client:
         self._loop = asyncio.get_running_loop()
         self._route = lru_cache(maxsize=4096)(partial(_route, proxies))
         self._pool = Pool(Dialer(guard, proxies), max_connections)
+        self.together = Together(self._pool)
         self._deadlines = Deadlines()
         self._closed = False
 
@@ -103,7 +125,10 @@ class Client:
             )
             self._loop.call_soon(exchange.finish, unsendable(cause))
         else:
-            self._pool.send(exchange, origin, head + body)
+            if self.together.is_open:
+                self.together.held.append((exchange, origin, head + body))
+            else:
+                self._pool.send(exchange, origin, head + body)
         return exchange
 
     async def fetch(

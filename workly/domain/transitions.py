@@ -49,14 +49,6 @@ def end(before: Task, state: RunState, now_ms: int, error: str | None = None) ->
     return Transition(before, task)
 
 
-# All that `close_attempt` may change. `tests/domain/test_transitions.py` checks that it is.
-CLOSING_FIELDS = (
-    *("state", "run_at", "position", "behind", "finished_at", "updated_at", "token", "spent", "lost_streak"),
-    *("started_at", "attempt_started_at", "last_status", "last_outcome", "last_error", "last_attempt_at"),
-    *("last_duration_ms", "waiting_for", "lease_ms"),
-)
-
-
 def close_attempt(before: Task, attempt: EndedAttempt) -> Transition:
     task, result, now_ms = replace(before), attempt.result, attempt.finished_at
     task.token, task.updated_at, task.last_attempt_at = None, now_ms, now_ms

@@ -28,7 +28,7 @@ class WorkspaceSettings(msgspec.Struct, kw_only=True):
     )
 
 
-class Workspace(msgspec.Struct, eq=False, weakref=True):
+class Workspace(msgspec.Struct, eq=False, weakref=True, dict=True):
     """A workspace as it was at one moment.
 
     Each of its queues has a copy, and a change to the workspace makes a new version of them all. So whoever
@@ -44,7 +44,7 @@ class Workspace(msgspec.Struct, eq=False, weakref=True):
     previous_signing_secret: str | None = None
     previous_signs_until: int = 0
 
-    @property
+    @functools.cached_property
     def denied_networks(self) -> str:
         """A comma list, as the HTTP client takes it."""
         networks = self.settings.deny_networks

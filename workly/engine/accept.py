@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -92,8 +93,9 @@ class _Unpaid(Exception):
 
 # For each task its result, or None if another commit has just taken its key, so that it must be tried again.
 _Results = list[Accepted | None]
-# A task in a plain batch, and the ids of those that the batch has stored.
-Submitted = tuple[FullTask, asyncio.Future[set[str]]]
+# Tasks in a plain batch, and the ids of all that the batch has stored.
+Submitted = tuple[list[FullTask], asyncio.Future[set[str]]]
+_task_of, _id_of, _size_of = attrgetter("task"), attrgetter("task.id"), attrgetter("task.size")
 
 
 class Acceptor:
@@ -138,40 +140,38 @@ class Acceptor:
             is_paid_for = await self._pay_by_cached_rate(queue, len(candidates))
             queue = queue if is_paid_for else None
         if queue and not event_key and self._may_skip_locks(queue, len(candidates)):
-            any_about = self._reactions.any_about
-            if not any(any_about(one.task, queue) for one in candidates):
-                if new := _in_cached_queue(candidates, queue):
-                    stored_ids = await self._submit_plain(new, queue, weight)
-                    results = [Accepted(one, True) if one.task.id in stored_ids else None for one in new]
-                    self._unfinished.add(queue.workspace, -results.count(None))
+            if new := self._as_plain(candidates, queue):
+                stored_ids = await self._submit_plain(new, queue, weight)
+                if stored_ids.issuperset(map(_id_of, new)):
+                    return [Accepted(one, True) for one in new]
+                results = [Accepted(one, True) if one.task.id in stored_ids else None for one in new]
+                self._unfinished.add(queue.workspace, -results.count(None))
             elif (shortcut := self._shortcut_for(candidates, queue)) and (
                 new := _in_cached_queue(candidates, queue)
             ):
                 results = [await shortcut.submit(new[0], weight, queue.workspace.id)]
         return await self._accept_the_rest(queue_name, candidates, results, is_paid_for, event_key)
 
-    def submit_if_plain(self, queue_name: str, candidate: Candidate) -> Submitted | None:
-        """For one task that needs no wait but its batch's. If that leaves it out, call `accept_left_out`.
+    def submit_if_plain(self, queue_name: str, candidates: list[Candidate]) -> Submitted | None:
+        """For tasks that need no wait but their batch's. Call `accept_left_out` for any that it leaves out.
 
-        It has been through no admission control, so it is taken only while no backlog waits here.
+        They have been through no admission control, so they are taken only while no backlog waits here.
         """
         queue = self._queue_cache.by_name.get(queue_name)
         if (
             queue
             and self._plain.has_room_in_next_batch
             and self._transactional.has_room_in_next_batch
-            and self._may_skip_locks(queue, 1)
-            and not self._reactions.any_about(candidate.task, queue)
+            and self._may_skip_locks(queue, len(candidates))
+            and (new := self._as_plain(candidates, queue))
+            and self._rates.spend_at_hand(queue.workspace, len(new))
         ):
-            try:
-                new = candidate.in_queue(queue)
-            except Invalid:
-                return None
-            if not queue.workspace.settings.max_enqueues_per_second or self._rates.spend_at_hand(
-                queue.workspace
-            ):
-                return new, self._submit_plain([new], queue, candidate.task.size + WEIGHT_OF_A_TASK)
+            return new, self._submit_plain(new, queue, _weight_of(candidates))
         return None
+
+    def _as_plain(self, candidates: list[Candidate], queue: Queue) -> list[FullTask] | None:
+        is_plain = self._reactions.none_about(map(_task_of, candidates), queue)
+        return _in_cached_queue(candidates, queue) if is_plain else None
 
     async def accept_left_out(self, queue: Queue, candidate: Candidate) -> Accepted:
         self._unfinished.add(queue.workspace, -1)
@@ -381,7 +381,7 @@ class Acceptor:
 
 
 def _weight_of(candidates: list[Candidate]) -> int:
-    return sum([one.task.size for one in candidates]) + WEIGHT_OF_A_TASK * len(candidates)
+    return sum(map(_size_of, candidates)) + WEIGHT_OF_A_TASK * len(candidates)
 
 
 def _in_cached_queue(candidates: list[Candidate], queue: Queue) -> list[FullTask] | None:

@@ -44,8 +44,8 @@ class Leases(Protocol):
 
     async def hand_back(self) -> None: ...
 
-    def free_slot(self, lease: Lease, is_needed: bool = True) -> None:
-        """One that is not needed yet is handed back with the next claim, and does not bring that about."""
+    def free_slots(self, leases: Collection[Lease], are_needed: bool = True) -> None:
+        """Those that are not needed yet are handed back with the next claim, and do not bring that about."""
 
     def refund(self, unused: Collection[Lease]) -> None:
         """Give back the rate tokens of leases that sent nothing."""
@@ -133,7 +133,7 @@ class BrokerLeases:
         still_open = set(map(open_lease_of, await tasks.live_by_id(self._sql, map(task_id_of, missing))))
         for lease in set(missing) - still_open:
             is_ours = lease in self.sending or lease in self.recording
-            self.free_slot(lease)
+            self.free_slots([lease])
             if not is_ours:
                 self.abandon([lease])
 
@@ -142,11 +142,11 @@ class BrokerLeases:
         self.recording.difference_update(detached)
         self.link.has_work.set()
 
-    def free_slot(self, lease: Lease, is_needed: bool = True) -> None:
-        self.sending.discard(lease)
-        self.recording.add(lease)
-        self._freed.append(lease)
-        if is_needed and lease not in self._unawaited:
+    def free_slots(self, leases: Collection[Lease], are_needed: bool = True) -> None:
+        self.sending.difference_update(leases)
+        self.recording.update(leases)
+        self._freed += leases
+        if are_needed and not self._unawaited.issuperset(leases):
             self.link.has_work.set()
 
     def refund(self, unused: Collection[Lease]) -> None:
@@ -158,8 +158,7 @@ class BrokerLeases:
         self._ended[heard_by.epoch] += leases
 
     def abandon(self, leases: Collection[Lease]) -> None:
-        for lease in self.sending.intersection(leases):
-            self.free_slot(lease)
+        self.free_slots(self.sending.intersection(leases))
         self.recording.difference_update(leases)
 
     async def end_recorded(self, over: Collection[Lease], retries: Sequence[Retry]) -> None:

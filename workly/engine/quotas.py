@@ -88,11 +88,13 @@ class EnqueueRates:
         self._links = links
         self._allowances: dict[int, _Allowance] = {}
 
-    def spend_at_hand(self, workspace: Workspace) -> bool:
-        """Spend one task, if this process has taken it from Redis already."""
+    def spend_at_hand(self, workspace: Workspace, tasks: int) -> bool:
+        """Spend these tasks, if that needs no call to Redis."""
+        if (rate := workspace.settings.max_enqueues_per_second) is UNSET:
+            return True
         allowance = self._allowances.get(workspace.id)
-        if allowance and allowance.left and allowance.rate == workspace.settings.max_enqueues_per_second:
-            allowance.left -= 1
+        if allowance and allowance.left >= tasks and allowance.rate == rate:
+            allowance.left -= tasks
             return True
         return False
 

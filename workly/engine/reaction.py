@@ -3,7 +3,7 @@
 import functools
 import importlib
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -82,6 +82,9 @@ class Reactions:
     def any_about(self, task: Task, queue: Queue) -> bool:
         """The plain path asks this for every task, so it calls no reaction."""
         return any(self._field_values(task)) or bool(self._watching(queue))
+
+    def none_about(self, tasks: Iterable[Task], queue: Queue) -> bool:
+        return not (self._watching(queue) or any(map(any, map(self._field_values, tasks))))
 
     def about(self, task: Task, queue: Queue | None) -> list[Reaction]:
         watching = self._watching(queue) if queue else ()

@@ -35,6 +35,8 @@ LARGEST_BATCH, _BYTES_IN_A_BATCH = 2500, 4 << 20
 MOST_WAITING = 5000
 # Batches are 40 ms apart, since a statement costs about the same for 1 row as for 100.
 BATCHING_SECONDS, _ENOUGH_FOR_A_BATCH = 0.04, 500
+# A steady trickle of successes would make that many tiny batches, so there they are 100 ms apart.
+_WORTH_A_STATEMENT, _SLOWER_FOR_A_TRICKLE = 16, 2.5
 
 
 class Backlog(NamedTuple):
@@ -58,6 +60,20 @@ class _Buffer:
         self.results.append(result)
         if len(self.results) in (1, _ENOUGH_FOR_A_BATCH):
             self.has_results.set()
+
+    @property
+    def is_a_trickle(self) -> bool:
+        """Somebody may be waiting for a lone result, a retry or a function's value, so those do not count."""
+        return 1 < len(self.results) < _WORTH_A_STATEMENT and all(
+            one.attempt.result.outcome == "success" and not one.attempt.result.directives
+            for one in self.results
+        )
+
+    async def let_fill(self, seconds_between_batches: float) -> None:
+        seconds = self.written_at + seconds_between_batches - time.monotonic()
+        if seconds > 0 and len(self.results) < _ENOUGH_FOR_A_BATCH:
+            self.has_results.clear()
+            await self.has_results.wait(seconds)
 
 
 class Recorder:
@@ -129,10 +145,9 @@ class Recorder:
     async def _record(self, buffer: _Buffer, batching_seconds: float) -> float:
         if not buffer.results:
             return UNTIL_WOKEN
-        wait_seconds = buffer.written_at + batching_seconds - time.monotonic()
-        if wait_seconds > 0 and len(buffer.results) < _ENOUGH_FOR_A_BATCH:
-            buffer.has_results.clear()
-            await buffer.has_results.wait(wait_seconds)
+        await buffer.let_fill(batching_seconds)
+        if buffer is self.plain and buffer.is_a_trickle:
+            await buffer.let_fill(batching_seconds * _SLOWER_FOR_A_TRICKLE)
         batch, buffer.written_at = buffer.results[:LARGEST_BATCH], time.monotonic()
         if buffer is self.large:
             del batch[bisect(list(accumulate(result.size for result in batch)), _BYTES_IN_A_BATCH) :]

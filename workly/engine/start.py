@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from workly.broker.broker import Claim
-from workly.broker.encoding import Lease, lane_key_of, task_id_of
+from workly.broker.encoding import Lease, by_task_id, lane_key_of
 from workly.domain.errors import LockTimeout, StatementTimeout
 from workly.domain.queues import Queue
 from workly.domain.tasks import Task
@@ -21,6 +21,7 @@ from workly.engine.deliver import Deliverer
 from workly.engine.leases import Leases
 from workly.engine.locks import TASK, blocked_by
 from workly.engine.memory import SMALL_BYTES, MemoryBudget
+from workly.engine.opened import LARGEST_ROUND
 from workly.engine.reporting import name_in_log
 from workly.engine.runtime.problems import NoProgress, Problems
 from workly.engine.runtime.queue_cache import QueueCache
@@ -30,7 +31,6 @@ from workly.store import attempts, tasks
 from workly.store.attempts import NO_SIZE_LIMIT
 from workly.store.sql import Sql
 
-LARGEST_BATCH = 256
 # One statement returns at most this many bytes of requests, since every queue waits while they are read.
 _BYTES_AT_ONCE = 16 << 20
 _WAIT_FOR_A_LOCK_MS, _WAIT_AFTER_FAILURE_MS = 1000, 5000
@@ -68,13 +68,13 @@ class Starter:
         self._sql, self._queue_cache = sql, queue_cache
         self._leases, self._memory, self._deliverer = leases, memory, deliverer
         self._set_aside, self._problems = set_aside, problems
-        self.batch_size = LARGEST_BATCH  # This is halved after a statement that took too long.
+        self.batch_size = LARGEST_ROUND  # This is halved after a statement that took too long.
         self._tests_locks_until = 0.0
         self._claims_with_no_start = 0
 
     async def start(self, claim: Claim) -> dict[int, Queue]:
         """Return the queues of the claim."""
-        batch = _Batch(claim, {task_id_of(lease): lease for lease in claim.leases})
+        batch = _Batch(claim, by_task_id(claim.leases))
         try:
             found = await self._queue_cache.at_least(claim.stamps)
             batch.queues = {id: queue for id, queue in found.items() if not queue.settings_error}
@@ -133,7 +133,7 @@ class Starter:
             for task_id in task_ids:
                 batch.postpone(task_id, _WAIT_AFTER_FAILURE_MS * (1 + random.random()))
         else:
-            self.batch_size = min(LARGEST_BATCH, 2 * self.batch_size)
+            self.batch_size = min(LARGEST_ROUND, 2 * self.batch_size)
             self._deliverer.send(rows, batch.unsent, batch.queues, claim)
 
     async def _choose(self, batch: _Batch, largest_tried: int) -> list[str]:

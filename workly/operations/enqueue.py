@@ -21,6 +21,10 @@ async def enqueue(
 ) -> MaybeCreated[wire.Task]:
     """Enqueue a task. If its idempotency or debounce key matches an earlier one, that one is returned."""
     (accepted,) = await _accept(context, queue, [body], traceparent, is_batch=False)
+    return await show_one(context, accepted)
+
+
+async def show_one(context: Context, accepted: Accepted) -> MaybeCreated[wire.Task]:
     shown = show_accepted(context.caller, accepted)
     if shown.target:
         await show_urls_of(context, [shown])
@@ -32,9 +36,8 @@ async def enqueue_batch(
 ) -> wire.EnqueuedBatch:
     """Enqueue up to 100 tasks, all or none."""
     accepted = await _accept(context, queue, body.tasks, traceparent, is_batch=True)
-    results = [
-        wire.Enqueued(created=one.created, task=show_accepted(context.caller, one)) for one in accepted
-    ]
+    caller = context.caller
+    results = [wire.Enqueued(created=one.created, task=show_accepted(caller, one)) for one in accepted]
     if by_target := [one.task for one in results if one.task.target]:
         await show_urls_of(context, by_target)
     return wire.EnqueuedBatch(results=results)
@@ -69,12 +72,18 @@ def _candidates(
     for index, task_id in enumerate(context.ids.many(ids.TASK, now, len(new))):
         position = index if is_batch else None
         try:
-            request = new[index].to_request(most_bytes, traceparent)
-            candidates.append(Candidate(new[index].to_task(task_id, request, now), request, position))
+            candidates.append(candidate_of(new[index], task_id, now, most_bytes, traceparent, position))
         except (ValueError, TooLarge) as error:
             kind = TooLarge if isinstance(error, TooLarge) else Invalid
             raise kind(blame(position, error)) from None
     return candidates
+
+
+def candidate_of(
+    new: wire.NewTask, id: str, now: int, most_bytes: int, traceparent: str | None, index: int | None = None
+) -> Candidate:
+    request = new.to_request(most_bytes, traceparent)
+    return Candidate(new.to_task(id, request, now), request, index)
 
 
 def show_accepted(caller: Caller, accepted: Accepted) -> wire.Task:

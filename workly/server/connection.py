@@ -7,17 +7,17 @@ and one at a time. At the first that does not, aiohttp gets what is unanswered a
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Any, TypeVar
 
 from aiohttp import web
 
-from workly.api.quick_enqueue import QuickEnqueue
+from workly.api.quick_enqueue import LeftOut
 from workly.api.site import Site
-from workly.api.whole_requests import WholeRequest, usual_head
+from workly.api.whole_requests import Head, WholeRequest, usual_head
 
 # Many clients write a body apart from its head. One that takes longer than this is a slow client.
 _WAIT_FOR_THE_BODY_SECONDS = 0.25
+_SHUTDOWN_POLL_SECONDS = 0.02
 
 T = TypeVar("T")
 
@@ -32,7 +32,8 @@ class Connection(web.RequestHandler):
         self._is_followed = True
         self._is_lent = False  # aiohttp is answering one whole request.
         self._held = b""
-        self._answering: asyncio.Future[Any] | None = None
+        self._is_answering = False
+        self._answering: asyncio.Task[None] | None = None  # A quick enqueue needs none.
         self._waiting_for_body: asyncio.TimerHandle | None = None
 
     def data_received(self, data: bytes) -> None:
@@ -43,7 +44,7 @@ class Connection(web.RequestHandler):
         self._held += data
         if self._is_lent:
             self._stop_following()
-        elif not self._answering:
+        elif not self._is_answering:
             self._take_request()
         elif self.transport:
             self.transport.pause_reading()  # The client pipelines, and replies must keep their order.
@@ -57,24 +58,21 @@ class Connection(web.RequestHandler):
                 self._waiting_for_body = self._loop.call_later(
                     _WAIT_FOR_THE_BODY_SECONDS, self._stop_following
                 )
-        elif enqueue := self._site.quick_enqueues.begin(head, self._held[head.body_begins_at :]):
-            self._begin_answering(enqueue.stored_ids)
-            enqueue.stored_ids.add_done_callback(partial(self._answer_enqueue, enqueue))
+        elif permit := self._site.quick_enqueues.permit_for(head):
+            self._site.quick_enqueues.add(permit, (self, head, self._begin_answering(head)))
         elif self._site.can_answer_whole(head.method, head.raw_path):
-            request = WholeRequest(
-                head.method, head.raw_path, head.headers, self._held[head.body_begins_at :]
-            )
-            self._begin_answering(self._loop.create_task(self._answer(self._site.answer_whole, request)))
+            self.answer_the_ordinary_way(head, self._begin_answering(head))
         else:
             self._is_lent = True
             super().data_received(self._take_held())
 
-    def _begin_answering(self, answering: asyncio.Future[Any]) -> None:
-        self._answering = answering
-        self._take_held()
+    def _begin_answering(self, head: Head) -> bytes:
+        """Return the body."""
+        self._is_answering = True
         self._on_request(self)
         # Or aiohttp, which sees none of these requests, would close the connection as idle.
-        self._next_keepalive_close_time = self._loop.time() + self.keepalive_timeout
+        self._next_keepalive_close_time = self._loop.time() + self._keepalive_timeout
+        return self._take_held()[head.body_begins_at :]
 
     def _take_held(self) -> bytes:
         if self._waiting_for_body:
@@ -86,19 +84,18 @@ class Connection(web.RequestHandler):
         self._is_followed = False
         super().data_received(self._take_held())
 
-    def _answer_enqueue(self, enqueue: QuickEnqueue, committed: asyncio.Future[Any]) -> None:
-        if committed.cancelled():
-            return
-        if reply := enqueue.reply():
-            self._write(reply)
-        else:
-            self._answering = self._loop.create_task(self._answer(self._site.finish_enqueue, enqueue))
+    def answer_the_ordinary_way(self, head: Head, body: bytes) -> None:
+        request = WholeRequest(head.method, head.raw_path, head.headers, body, head)
+        self._answering = self._loop.create_task(self._answer(self._site.answer_whole, request))
+
+    def answer_left_out(self, task: LeftOut) -> None:
+        self._answering = self._loop.create_task(self._answer(self._site.finish_enqueue, task))
 
     async def _answer(self, reply_to: Callable[[T], Awaitable[bytes]], request: T) -> None:
-        self._write(await reply_to(request))
+        self.write_reply(await reply_to(request))
 
-    def _write(self, reply: bytes) -> None:
-        self._answering, self.unanswered_bytes = None, len(self._held)
+    def write_reply(self, reply: bytes) -> None:
+        self._is_answering, self._answering, self.unanswered_bytes = False, None, len(self._held)
         if self.transport and not self.transport.is_closing():
             self.transport.write(reply)
             if self._held:
@@ -120,8 +117,8 @@ class Connection(web.RequestHandler):
         self.close()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout and 2 * timeout):  # As long as aiohttp waits for its own.
-                while self._answering and not self._answering.cancelled():
-                    await asyncio.wait([self._answering])
+                while self._is_answering:
+                    await asyncio.sleep(_SHUTDOWN_POLL_SECONDS)
         if self._answering:
             self._answering.cancel()
         await super().shutdown(timeout)

@@ -4,6 +4,7 @@ Ids rise with time, so the order of creation is the order of ids. Each page is o
 moves between places meanwhile is on it once. `ranges.py` chooses the indexes.
 """
 
+from itertools import chain
 from typing import Any
 
 from workly.domain import ids
@@ -65,15 +66,17 @@ async def tasks_page(
     by_label = bool(which.labels) and (is_by_id or not is_common)
     is_unfiltered = not (ranges.is_narrowed(which) or which.labels or which.idempotency_key)
     is_all = is_by_id and is_unfiltered and not await workspaces.any_but_default(sql)
-    queries = [
-        query
+    by_place = {
+        place: queries
         for place in _PLACES
-        for query in ranges.Ranges(place, which, order, after, by_label, is_all).queries()
-    ]
-    if not queries:
+        if (queries := ranges.Ranges(place, which, order, after, by_label, is_all).queries())
+    }
+    if not by_place:
         return []
     marked = among("id", f"SELECT {ranges.ID_IN_MARK} FROM marks")
-    rows = " UNION ALL ".join(f"SELECT {TASK} FROM {place.tasks} WHERE {marked}" for place in _PLACES)
+    # Planning a look at the history's parts would cost more than a whole list of unfinished tasks.
+    rows = " UNION ALL ".join(f"SELECT {TASK} FROM {place.tasks} WHERE {marked}" for place in by_place)
+    queries = list(chain.from_iterable(by_place.values()))
     found = as_tasks(await sql.fetch(_with_marks(queries, order.direction, rows), **values, limit=limit))
     return sorted(found, key=lambda task: (order.key_of(task), task.id), reverse=order.descending)
 

@@ -9,11 +9,12 @@ import functools
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
-from operator import attrgetter
+from itertools import compress, groupby
+from operator import attrgetter, ne
 from typing import NamedTuple
 
 import orjson
+from msgspec.structs import astuple
 
 from workly.domain import ids
 from workly.domain.ids import IdMaker
@@ -21,7 +22,7 @@ from workly.domain.outcomes import Result
 from workly.domain.percentiles import BIN_EDGES_MS
 from workly.domain.results import may_be_inexact
 from workly.domain.tasks import Entry, Task
-from workly.domain.transitions import CLOSING_FIELDS, Transition
+from workly.domain.transitions import Transition
 from workly.store import moves
 from workly.store.attempts import first_with_body
 from workly.store.outbox import ID_FOR_QUEUE, announcing
@@ -189,16 +190,13 @@ async def save(
     A transition of a task in the history needs a transaction, which has locked it.
 
     `addresses` says where Start left each task's row, which spares a walk down the index. A row that has been
-    written since is no longer there, so its task is not saved. Give them only with transitions that are just
-    as `close_attempt` made them.
+    written since is no longer there, so its task is not saved.
     """
     closes_attempts = transitions[0].attempt is not None
     by_id = sorted(transitions, key=attrgetter("task.id"))  # Everyone locks tasks in this order.
     tasks, befores = [one.task for one in by_id], [one.before or one.task for one in by_id]
-    # Looking at every field of every task would cost as much as all the rest of recording.
-    may_differ = CLOSING_FIELDS if closes_attempts and addresses else TASK_TYPES
-    old, new = _Columns(befores), _Columns(tasks)
-    changed = tuple([name for name in may_differ if old[name] != new[name]])
+    old, new = _by_field(befores), _by_field(tasks)
+    changed = tuple(compress(new, map(ne, old.values(), new.values())))
     new |= {f"old_{name}": old[name] for name in ("state", "token", *shortcut.columns)}
     new["stays"] = stays = [task.is_live for task in tasks]
     if addresses:
@@ -220,7 +218,7 @@ async def save(
             part=NO_PART if all(stays) else sql.hints.part,
         )
         statement = _statement(needs, shortcut)
-        batch = Columns([new[name] for name in statement.batch])
+        batch = Columns(list(map(new.__getitem__, statement.batch)))
         rows = await sql.fetch(statement, batch, now=now, outbox_id=id_maker.one("", now))
         saved = _as_saved(rows)
         if saved.task_ids or not await moves.has_part_changed(sql, needs.part):
@@ -237,15 +235,8 @@ def _as_saved(rows: Sequence[Row]) -> Saved:
     return saved
 
 
-class _Columns(dict[str, Row]):
-    """The values of tasks by field. Each is gathered when it is first asked for."""
-
-    def __init__(self, tasks: list[Task]) -> None:
-        self._tasks = tasks
-
-    def __missing__(self, name: str) -> Row:
-        self[name] = column = list(map(attrgetter(name), self._tasks))
-        return column
+def _by_field(tasks: list[Task]) -> dict[str, Row]:
+    return dict(zip(Task.__struct_fields__, zip(*map(astuple, tasks), strict=True), strict=True))
 
 
 def _attempt_columns(

@@ -31,7 +31,7 @@ class TracedClient:
     """The request's `Traceparent` becomes the parent of its span, and the span's own is sent in its place."""
 
     def __init__(self, client: Sender, tracer: Tracer) -> None:
-        self._client, self._tracer = client, tracer
+        self._client, self._tracer, self.together = client, tracer, client.together
 
     def send(
         self,

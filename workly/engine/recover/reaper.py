@@ -41,7 +41,7 @@ class Reaper:
             held = [t for t in read if t.is_detached and open_lease_of(t) in lapsed and t.queue_id in queues]
             lapsed.difference_update(map(open_lease_of, held))
             for lease in lapsed:
-                self.leases.free_slot(lease)
+                self.leases.free_slots([lease])
             for task in read:
                 lease = open_lease_of(task)
                 if lease in lapsed and (queue := queues.get(task.queue_id)):

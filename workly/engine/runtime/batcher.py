@@ -56,7 +56,7 @@ class Batcher(Generic[Item, Result]):
         self._commit, self._key, self._gap_seconds = commit, key, gap_seconds
         self._waiting: deque[_Waiter[Item, Result]] = deque()
         self._weight = 0
-        self._was_alone = False  # After a batch of one caller, the next lone one waits for no others.
+        self._was_alone = False  # After a batch of one task, the next lone caller waits for no others.
         self._draining: asyncio.Task[None] | None = None
 
     @property
@@ -79,7 +79,7 @@ class Batcher(Generic[Item, Result]):
             while self._waiting:
                 if len(self._waiting) > 1 or not self._was_alone:
                     await self._let_others_join()
-                self._was_alone = len(self._waiting) == 1
+                self._was_alone = self._weight < 2 * WEIGHT_OF_A_TASK and len(self._waiting) == 1
                 if self._weight > BATCH_WEIGHT:
                     self._take_turns()
                 await self._commit_and_answer(self._take(BATCH_WEIGHT))

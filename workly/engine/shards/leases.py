@@ -36,8 +36,7 @@ class ShardedLeases:
             unused = claim.leases[-excess:]
             del claim.leases[-excess:]
             self.refund(unused)
-            for lease in unused:
-                self.free_slot(lease)
+            self.free_slots(unused)
             await self.sync_and_end(unused)
         return claim
 
@@ -46,8 +45,9 @@ class ShardedLeases:
         self.abandon(self._claims.take_late_leases())
         await self._claims.hand_back()
 
-    def free_slot(self, lease: Lease, is_needed: bool = True) -> None:
-        self._of(lease).free_slot(lease, is_needed)
+    def free_slots(self, leases: Collection[Lease], are_needed: bool = True) -> None:
+        for shard, part in self._by_shard(leases).items():
+            shard.free_slots(part, are_needed)
 
     def refund(self, unused: Collection[Lease]) -> None:
         for shard, part in self._by_shard(unused).items():

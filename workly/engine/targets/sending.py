@@ -5,8 +5,6 @@ from collections import defaultdict
 from functools import partial
 
 from workly.delivery.client import Sender
-from workly.delivery.envelope import header_lines
-from workly.delivery.failures import unsendable
 from workly.domain.clock import Clock
 from workly.domain.outcomes import LEASE_LAPSED, Result
 from workly.domain.targets import TargetKey, join_url
@@ -18,6 +16,7 @@ from workly.engine.runtime.problems import Problems
 from workly.engine.runtime.wakeup import Wakeup
 from workly.engine.targets.cache import Found, ReadyTarget, TargetCache
 from workly.engine.targets.health import TargetHealth
+from workly.engine.transmit import Transmitter
 from workly.vault.vault import CannotDecrypt
 
 DISABLED = Result("network_error", error="target disabled", blocked=True)
@@ -37,7 +36,7 @@ class TargetSender:
         clock: Clock,
         problems: Problems,
     ) -> None:
-        self._client, self._cache = client, cache
+        self._transmitter, self._cache = Transmitter(client, problems), cache
         self._postponer, self._health, self._clock, self._problems = postponer, health, clock, problems
         self._unread: dict[TargetKey, list[tuple[Opened, Done]]] = defaultdict(list)
         self.has_unread = Wakeup()
@@ -85,7 +84,7 @@ class TargetSender:
             self._transmit(target, attempt, done, "")
             return
         if not has_waited:
-            tokens.renew_if_due(attempt.volley.denied_networks)
+            tokens.renew_if_due(attempt.volley.queue.workspace.denied_networks)
         if line := tokens.header_line:
             self._transmit(target, attempt, done, line)
         elif tokens.call_soon_with_answer(partial(self._authorize, target, attempt, done, has_waited=True)):
@@ -101,43 +100,14 @@ class TargetSender:
         self._postponer.add(Unsent(attempt.task, attempt.lease, done, NOT_SENT, until))
 
     def _transmit(self, target: ReadyTarget, attempt: Opened, done: Done, token_line: str) -> None:
-        if time.monotonic() > attempt.volley.send_by:
+        if time.monotonic() > attempt.volley.round.send_by:
             done(LEASE_LAPSED)
             return
-        task, volley, body = attempt.task, attempt.volley, attempt.body
-        needs_judging = target.tokens or target.is_external or target.disable_after_ms is not None
-        judged = partial(self._judge, target, token_line, done) if needs_judging else done
-        try:
-            url, now = join_url(target.url, attempt.url), self._clock.now_ms()
-            lines = header_lines(
-                volley.signer,
-                volley.queue,
-                task,
-                task.attempt_count,
-                url,
-                attempt.headers,
-                attempt.traceparent,
-                body,
-                now,
-                target.lines,
-            )
-            timeout_ms = task.timeout_ms or volley.queue.timeout_ms
-            exchange = self._client.send(
-                attempt.method,
-                url,
-                lines + token_line,
-                body,
-                timeout_ms,
-                judged,
-                volley.denied_networks,
-                target.profile,
-            )
-        except Exception as error:
-            self._problems.report(_SOURCE, "a request could not be built", error)
-            done(unsendable(f"it could not be built ({type(error).__name__})"))
-        else:
-            exchange.reading = of_someone_elses(volley.reading) if target.is_external else volley.reading
-            exchange.holder = attempt.lease
+        if target.tokens or target.is_external or target.disable_after_ms is not None:
+            done = partial(self._judge, target, token_line, done)
+        reading = of_someone_elses(attempt.volley.reading) if target.is_external else attempt.volley.reading
+        url, now = join_url(target.url, attempt.url), self._clock.now_ms()
+        self._transmitter.transmit(attempt, done, url, now, reading, target.lines, token_line, target.profile)
 
     def _judge(self, target: ReadyTarget, token_line: str, done: Done, result: Result) -> None:
         try:
