@@ -41,13 +41,14 @@ local promotions_left, PROMOTED_WHEN_LATE = 4 * PROMOTED_AT_ONCE, 10
 local RESERVE_WAIT_US = 50000
 local VISITS_FOR_ONE_TASK = 2 -- Its queue and its lane.
 local claimed, stamps, passed_over, passed_over_workspaces = {}, {}, {}, {}
+local emptied = {} -- The lanes of one queue whose last tasks have been leased. One command deletes them all.
 
 local function hand_back()
   free_slots(freed)
   end_leases(ended)
   for queue, lane in string.gmatch(refunded, "%S+ %S+ (%S+) ([^\n]*)\n") do
-    refund_token(key(queue, "bucket:" .. WHOLE_QUEUE))
-    refund_token(key(queue, "bucket:" .. lane))
+    refund_token(key(queue, "bucket:", WHOLE_QUEUE))
+    refund_token(key(queue, "bucket:", lane))
   end
 end
 
@@ -78,7 +79,7 @@ local function promote(queue)
 end
 
 local function lease_from_lane(queue, lane, most)
-  local ready = key(queue, "ready:" .. lane)
+  local ready = key(queue, "ready:", lane)
   local ids = redis.call("ZRANGE", ready, "0", most) -- One more, to see whether any will be left.
   local count, first = math.min(#ids, most), #claimed + 1
   local ending = " " .. token .. " " .. queue .. " " .. lane
@@ -86,9 +87,13 @@ local function lease_from_lane(queue, lane, most)
     claimed[first + index - 1] = ids[index] .. ending
   end
   if count > 0 then
-    redis.call("ZREMRANGEBYRANK", ready, "0", #ids > most and count - 1 or "-1")
+    if #ids > most then
+      redis.call("ZREMRANGEBYRANK", ready, "0", count - 1)
+    else
+      emptied[#emptied + 1] = ready
+    end
     if lane ~= NO_LANE then
-      redis.call("SADD", key(queue, "sending:" .. lane), unpack(claimed, first))
+      redis.call("SADD", key(queue, "sending:", lane), unpack(claimed, first))
     end
   end
   return count, #ids > most and AGAIN or nil
@@ -96,7 +101,7 @@ end
 
 -- SMISMEMBER would be simpler, but the users that operators have set up may not run it.
 local function has_all_slots(queue, text)
-  local slots, count = key(queue, "sending:" .. WHOLE_QUEUE), 0
+  local slots, count = key(queue, "sending:", WHOLE_QUEUE), 0
   for lease in lines(text) do
     if redis.call("SADD", slots, lease) == 1 then
       redis.call("SREM", slots, lease)
@@ -156,8 +161,12 @@ local function visit_queue(queue, share)
     local first = #claimed + 1
     lanes_free_until = (has_gates or lane_rate) and 0 or #claimed + lane_concurrency - in_flight
     local taken = take_turns(lanes, most, visit_lane)
+    if #emptied > 0 then
+      redis.call("DEL", unpack(emptied))
+      emptied = {}
+    end
     if taken > 0 then
-      redis.call("SADD", key(queue, "sending:" .. WHOLE_QUEUE), unpack(claimed, first))
+      redis.call("SADD", key(queue, "sending:", WHOLE_QUEUE), unpack(claimed, first))
       stamps[#stamps + 1] = queue .. ":" .. string.format("%.0f", settings.version)
     end
     local turn = math.min(first_score(lanes) or PARKED, next_due_us)

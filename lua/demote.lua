@@ -26,7 +26,7 @@ local function take_from_delayed(queue, priority, ranked, lane)
 end
 
 local function demote(queue, priority, ranked, lane)
-  local ready = key(queue, "ready:" .. lane)
+  local ready = key(queue, "ready:", lane)
   if take_from_delayed(queue, priority, ranked, lane) then
     -- We cannot tell which of them were there, so all get an entry. One too many sends nothing.
     redis.call("ZADD", ready, unpack(ranked))

@@ -12,7 +12,7 @@ for _, queue in ipairs(ARGV) do
   redis.call("HDEL", queues, queue)
   if lanes_to_drop > 0 then
     for _, lane in ipairs(redis.call("ZRANGE", lanes, 0, lanes_to_drop - 1)) do
-      redis.call("UNLINK", key(queue, "ready:" .. lane))
+      redis.call("UNLINK", key(queue, "ready:", lane))
     end
     lanes_to_drop = lanes_to_drop - redis.call("ZREMRANGEBYRANK", lanes, 0, lanes_to_drop - 1)
   end

@@ -53,25 +53,29 @@ end
 local function add(queue, entries)
   local ranked_by_lane, delayed, soonest = {}, {}, math.huge
   local has_delayed, overtaken = redis.call("EXISTS", key(queue, "delayed")) == 1, {}
-  for run_at, entry, id, priority, lane in string.gmatch(entries, "(%S+) ((%S+) (%S+) ([^\n]*))\n") do
-    local due = tonumber(run_at)
-    if due <= now_ms then
+  local last_run_at, due
+  for run_at, id, priority, lane in string.gmatch(entries, "([^ ]+) ([^ ]+) ([^ ]+) ([^\n]*)\n") do
+    if run_at ~= last_run_at then
+      last_run_at, due = run_at, tonumber(run_at)
+      soonest = math.min(soonest, due)
+    end
+    local entry = (has_delayed or due > now_ms) and id .. " " .. priority .. " " .. lane
+    if due > now_ms then
+      local size = #delayed
+      delayed[size + 1], delayed[size + 2] = run_at, entry
+    else
       append(ranked_by_lane, lane, rank(run_at, priority), id)
       if has_delayed then
         overtaken[#overtaken + 1] = entry
       end
-    else
-      local size = #delayed
-      delayed[size + 1], delayed[size + 2] = run_at, entry
     end
-    soonest = math.min(soonest, due)
   end
   if #delayed > 0 and is_long(key(queue, "delayed")) then
     delayed, soonest = nil, now_ms
   end
   local refused = not delayed
   for lane in pairs(ranked_by_lane) do
-    if full and (is_long(key(queue, "lanes")) or is_long(key(queue, "ready:" .. lane))) then
+    if full and (is_long(key(queue, "lanes")) or is_long(key(queue, "ready:", lane))) then
       ranked_by_lane[lane], refused = nil, true
     end
   end

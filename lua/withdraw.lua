@@ -16,8 +16,8 @@ end
 for queue, by_lane in pairs(ready) do
   call_with(delayed[queue], "ZREM", key(queue, "delayed"))
   for lane, ids in pairs(by_lane) do
-    call_with(ids, "ZREM", key(queue, "ready:" .. lane))
-    if redis.call("EXISTS", key(queue, "ready:" .. lane)) == 0 then
+    call_with(ids, "ZREM", key(queue, "ready:", lane))
+    if redis.call("EXISTS", key(queue, "ready:", lane)) == 0 then
       redis.call("ZREM", key(queue, "lanes"), lane)
     end
   end

@@ -12,8 +12,8 @@ local now_text = string.format("%.0f", now_us)
 local queues, turns, leases = epoch .. ":queues", epoch .. ":turns", epoch .. ":leases"
 local WHOLE_QUEUE, NO_LANE = ".", ""
 
-local function key(queue, part)
-  return epoch .. ":" .. queue .. ":" .. part
+local function key(queue, part, lane)
+  return epoch .. ":" .. queue .. ":" .. part .. (lane or "")
 end
 
 -- A full Redis refuses a script only at its first write, and never refuses a delete.

@@ -12,13 +12,13 @@ local function within_limits(queue, lane, gate, concurrency, rate, wanted, take)
     concurrency, rate = gate.concurrency or concurrency, gate.rate or rate
   end
 
-  local in_flight = redis.call("SCARD", key(queue, "sending:" .. lane))
+  local in_flight = redis.call("SCARD", key(queue, "sending:", lane))
   local room = concurrency - in_flight
   if room <= 0 then
     lacked_slots = true
     return 0, PARKED
   end
-  local bucket = rate and key(queue, "bucket:" .. lane)
+  local bucket = rate and key(queue, "bucket:", lane)
   local tokens = rate and read_bucket(bucket, rate) or wanted
   if tokens < 1 then
     return 0, now_us + microseconds_to_gain(1 - tokens, rate)

@@ -9,7 +9,7 @@ end
 local function make_ready(queue, ranked_by_lane)
   local joining = {}
   for lane, ranked in pairs(ranked_by_lane) do
-    call_with(ranked, "ZADD", key(queue, "ready:" .. lane), "LT")
+    call_with(ranked, "ZADD", key(queue, "ready:", lane), "LT")
     local size = #joining
     joining[size + 1], joining[size + 2] = now_text, lane
   end

@@ -10,6 +10,9 @@ These functions decide, and write nothing. `engine/transaction.py` writes a tran
 reactions to it. Opening an attempt changes no state, and belongs to the statement in `store/attempts.py`.
 """
 
+from collections.abc import Sequence
+from operator import attrgetter, sub
+
 import msgspec
 from msgspec.structs import replace
 
@@ -77,6 +80,27 @@ def close_attempt(before: Task, attempt: EndedAttempt) -> Transition:
     else:
         task.run_at = attempt.retry_at
     return Transition(before, task, attempt)
+
+
+def is_first_success(attempt: EndedAttempt) -> bool:
+    return attempt.task.attempt_count == 1 and attempt.result.outcome == "success"
+
+
+def close_first_successes(attempts: Sequence[EndedAttempt]) -> dict[str, Sequence[object]]:
+    """What `close_attempt` changes for such attempts, field by field, if their tasks are as they started."""
+    count, ended_at = len(attempts), [one.finished_at for one in attempts]
+    started_at = [(one.task.attempt_started_at or 0) + one.waited_ms for one in attempts]
+    alike = {"state": "succeeded", "last_outcome": "success", "spent": 1, "token": None, "position": None}
+    changes: dict[str, Sequence[object]] = {
+        **{name: [value] * count for name, value in alike.items()},
+        **dict.fromkeys(("finished_at", "updated_at", "last_attempt_at"), ended_at),
+        "last_duration_ms": list(map(sub, ended_at, started_at)),
+        "last_status": [one.result.status for one in attempts],
+        "last_error": [one.result.error for one in attempts],
+    }
+    if any(map(attrgetter("waited_ms"), attempts)):
+        changes |= dict.fromkeys(("started_at", "attempt_started_at"), started_at)
+    return changes
 
 
 def retry(before: Task, run_at: int, now_ms: int, *, keeps_expiry: bool = False) -> Transition:

@@ -41,6 +41,12 @@ def count_transitions(meter: Meter, transitions: Sequence[Transition], queues: M
             meter.attempted(queue.kind == "schedule", queue.full_name, str(outcome), *durations_ms)
 
 
+def count_successes(meter: Meter, queue: Queue, durations_ms: Sequence[int]) -> None:
+    """The same for attempts that have ended their tasks by succeeding."""
+    meter.completed(queue.kind == "schedule", queue.full_name, "succeeded", len(durations_ms))
+    meter.attempted(queue.kind == "schedule", queue.full_name, "success", *durations_ms)
+
+
 class AttemptLog:
     """Gives each attempt a line, until so many fail that the lines would only repeat each other."""
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from workly.broker.encoding import Lease
 from workly.domain.clock import Clock
@@ -13,17 +13,18 @@ from workly.domain.detached import on_reply
 from workly.domain.ids import IdMaker
 from workly.domain.queues import Queue
 from workly.domain.tasks import EndedAttempt
-from workly.domain.transitions import Transition, close_attempt
+from workly.domain.transitions import Transition, close_attempt, is_first_success
 from workly.engine import reaction, suspension
 from workly.engine.detached.changes import write_detachings
 from workly.engine.leases import Leases, Retry
 from workly.engine.locks import Lock
 from workly.engine.offer import Offer, Offerer
-from workly.engine.reporting import AttemptLog, count_transitions
+from workly.engine.reporting import AttemptLog, count_successes, count_transitions
 from workly.engine.result_memory import ResultMemory
 from workly.engine.runtime.wakeup import Wakeup
 from workly.engine.transaction import Transaction, Transactions, locks_to_change
 from workly.metrics import Meter
+from workly.store import successes
 from workly.store import transitions as stored_transitions
 from workly.store.sql import Sql
 from workly.store.transitions import NO_SHORTCUT, Shortcut
@@ -41,7 +42,8 @@ class PendingResult(msgspec.Struct, gc=False):
 
 
 _Written = list[tuple[PendingResult, Transition]]
-_address_of, _queue_of = attrgetter("address"), attrgetter("queue")
+_address_of, _queue_of, _id_of = attrgetter("address"), attrgetter("queue"), attrgetter("attempt.task.id")
+_WORTH_A_SECOND_STATEMENT = 100
 
 
 class ResultWriter:
@@ -62,10 +64,42 @@ class ResultWriter:
         self._clock, self._ids, self._memory = clock, ids, memory
         self._meter, self._attempt_log, self._offerer = meter, attempt_log, offerer
 
-    async def write_plain(
+    async def write_plain(self, batch: Sequence[PendingResult]) -> list[PendingResult]:
+        """Write results that no reaction is about. Return those that were left out, as after a cancel."""
+        usual, others = list[PendingResult](), list[PendingResult]()
+        for result in batch:
+            (usual if result.address and is_first_success(result.attempt) else others).append(result)
+        is_worth_it = len(usual) >= _WORTH_A_SECOND_STATEMENT or not others
+        # The log needs each task, and of two results of one task it would be unknown which was saved.
+        if (
+            is_worth_it
+            and not self._attempt_log.logs_successes
+            and len(set(map(_id_of, usual))) == len(usual)
+        ):
+            batch = others + await self._write_first_successes(usual)
+        return await self._write_at_once(batch) if batch else []
+
+    async def _write_first_successes(self, batch: list[PendingResult]) -> list[PendingResult]:
+        _, _, attempts, addresses = zip(*map(astuple, batch), strict=True)
+        saved_ids = await successes.save(self._sql, attempts, addresses, self._ids, self._clock.now_ms())
+        left = []
+        if len(saved_ids) < len(batch):  # Their rows are no longer at those addresses.
+            left = [replace(result, address="") for result in batch if _id_of(result) not in saved_ids]
+            batch = [result for result in batch if _id_of(result) in saved_ids]
+        durations: dict[Queue, list[int]] = defaultdict(list)
+        for result in batch:
+            durations[result.queue].append(result.attempt.finished_at - result.attempt.started_at)
+        for queue, durations_ms in durations.items():
+            count_successes(self._meter, queue, durations_ms)
+        self._offerer.add(changed=[queue.workspace.id for queue in durations])
+        self._memory.give_back(leases := [result.lease for result in batch])
+        await self._leases.end_recorded(leases, ())
+        return left
+
+    async def _write_at_once(
         self, batch: Sequence[PendingResult], shortcut: Shortcut = NO_SHORTCUT
     ) -> list[PendingResult]:
-        """Write results in one statement, and return those that it left out, as when a task has changed."""
+        """Write results in one statement, and return those that it left out."""
         # A task is here twice if this process lost its lease and then claimed it again. The caller gets the
         # other result back, whichever of the two is the current one.
         unique = {result.attempt.task.id: result for result in batch}
@@ -93,7 +127,7 @@ class ResultWriter:
         await self._end_leases(written)
         left = _others(batch, written)
         if left and is_by_address:  # A row may only have moved, as by a heartbeat.
-            return await self.write_plain([replace(result, address="") for result in left])
+            return await self._write_at_once([replace(result, address="") for result in left])
         return left
 
     async def write_with_reactions(self, batch: Sequence[PendingResult]) -> None:
@@ -105,7 +139,7 @@ class ResultWriter:
             by_shortcut[None if result.attempt.needs_transaction else shortcut].append(result)
         left = []
         for shortcut, results in by_shortcut.items():
-            left += await self.write_plain(results, shortcut) if shortcut else results
+            left += await self._write_at_once(results, shortcut) if shortcut else results
         if left:
             await self.write_in_transaction(left)
 

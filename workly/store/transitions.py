@@ -34,6 +34,7 @@ from workly.store.places import (
     NO_PART,
     REQUEST_TYPES,
     TASK_TYPES,
+    Place,
     part,
 )
 from workly.store.planner import as_filter, looked_up
@@ -76,18 +77,17 @@ class Saved(NamedTuple):
 NO_SHORTCUT = Shortcut()
 
 
-class _Needs(NamedTuple):
+class Needs(NamedTuple):
     """What a batch has in it. Its statement has no step that it does not need."""
 
     changed: tuple[str, ...]
     closes_attempts: bool
-    some_stay: bool
-    some_leave: bool
-    has_earlier_attempts: bool
-    has_labels: bool
-    some_awaited: bool
-    has_addresses: bool
-    part: int
+    some_stay: bool = False
+    some_leave: bool = False
+    has_earlier_attempts: bool = False
+    has_labels: bool = False
+    some_awaited: bool = False
+    has_addresses: bool = False
 
 
 def _body_unless_repeated(rows: str) -> str:
@@ -95,7 +95,7 @@ def _body_unless_repeated(rows: str) -> str:
     return f"CASE WHEN {rows}.response_digest IS NULL OR {earlier} IS NULL THEN {rows}.response_body END"
 
 
-def _staying(needs: _Needs, condition: str) -> dict[str, str]:
+def _staying(needs: Needs, condition: str) -> dict[str, str]:
     steps = {
         "stayed": f"""UPDATE live_tasks SET {assignments(needs.changed, "batch")} FROM batch
                       WHERE {condition} RETURNING batch.*"""
@@ -108,8 +108,7 @@ def _staying(needs: _Needs, condition: str) -> dict[str, str]:
     return steps
 
 
-def _leaving(needs: _Needs, condition: str) -> dict[str, str]:
-    target = part(needs.part)
+def _leaving(needs: Needs, target: Place, condition: str) -> dict[str, str]:
     sources = {
         name: f"{'batch' if name in needs.changed else 'live_tasks'}.{name}"
         for name in TASK_TYPES | REQUEST_TYPES
@@ -132,7 +131,7 @@ def _leaving(needs: _Needs, condition: str) -> dict[str, str]:
 
 
 @functools.cache
-def _statement(needs: _Needs, shortcut: Shortcut) -> Statement:
+def _statement(needs: Needs, part_number: int, shortcut: Shortcut) -> Statement:
     needed = ["id", "queue_id", "state", *needs.changed, *shortcut.columns]
     own_types = {f"old_{name}": TASK_TYPES[name] for name in ("state", "token", *shortcut.columns)}
     # A task that someone else has ended, or taken over, since we read it is left alone.
@@ -144,7 +143,7 @@ def _statement(needs: _Needs, shortcut: Shortcut) -> Statement:
     if needs.has_addresses:
         own_types["address"] = "text"
         found = f"live_tasks.ctid = batch.address::tid AND {as_filter('live_tasks.id = batch.id')}"
-    condition = f"""{found} AND {moves.is_current(needs.part)}
+    condition = f"""{found} AND {moves.is_current(part_number)}
                     AND {as_filter(f"{unchanged} AND ({shortcut.condition})")}"""
     steps, is_mixed = dict(shortcut.earlier_steps), needs.some_stay and needs.some_leave
     if is_mixed:
@@ -152,7 +151,7 @@ def _statement(needs: _Needs, shortcut: Shortcut) -> Statement:
     if needs.some_stay:
         steps |= _staying(needs, condition + " AND stays" * is_mixed)
     if needs.some_leave:
-        steps |= _leaving(needs, condition + " AND NOT stays" * is_mixed)
+        steps |= _leaving(needs, part(part_number), condition + " AND NOT stays" * is_mixed)
     duration_bin = "NULL::integer"
     if needs.closes_attempts:
         needed += ["last_outcome", "last_duration_ms", *(_SAID_BY_TASK if needs.some_stay else ())]
@@ -205,23 +204,34 @@ async def save(
         new |= _attempt_columns(transitions, by_id, id_maker.many(ids.ATTEMPT, now, len(by_id)))
     elif finished_ids := [one.before.id for one in by_id if one.before and not one.before.is_live]:
         await moves.take_back(sql, finished_ids)
+    needs = Needs(
+        changed or ("updated_at",),
+        closes_attempts,
+        some_stay=any(stays),
+        some_leave=not all(stays),
+        has_earlier_attempts=max(new["attempt_count"]) > closes_attempts,
+        has_labels=any(new["labels"]),
+        some_awaited=any(old["is_awaited"]),
+        has_addresses=bool(addresses),
+    )
+    return await write(sql, needs, new, id_maker, now, shortcut)
+
+
+async def write(
+    sql: Sql,
+    needs: Needs,
+    by_name: Mapping[str, Row],
+    id_maker: IdMaker,
+    now: int,
+    shortcut: Shortcut = NO_SHORTCUT,
+) -> Saved:
+    """The columns are in the order of the tasks' ids."""
     while True:
-        needs = _Needs(
-            changed or ("updated_at",),
-            closes_attempts,
-            some_stay=any(stays),
-            some_leave=not all(stays),
-            has_earlier_attempts=max(new["attempt_count"]) > closes_attempts,
-            has_labels=any(new["labels"]),
-            some_awaited=any(old["is_awaited"]),
-            has_addresses=bool(addresses),
-            part=NO_PART if all(stays) else sql.hints.part,
-        )
-        statement = _statement(needs, shortcut)
-        batch = Columns(list(map(new.__getitem__, statement.batch)))
-        rows = await sql.fetch(statement, batch, now=now, outbox_id=id_maker.one("", now))
-        saved = _as_saved(rows)
-        if saved.task_ids or not await moves.has_part_changed(sql, needs.part):
+        number = sql.hints.part if needs.some_leave else NO_PART
+        statement = _statement(needs, number, shortcut)
+        batch = Columns(list(map(by_name.__getitem__, statement.batch)))
+        saved = _as_saved(await sql.fetch(statement, batch, now=now, outbox_id=id_maker.one("", now)))
+        if saved.task_ids or not await moves.has_part_changed(sql, number):
             return saved
 
 
@@ -244,11 +254,16 @@ def _attempt_columns(
 ) -> dict[str, Row]:
     # The list of all attempts goes by their ids, so these rise in the order in which the attempts ended.
     id_of_task = dict(zip([one.task.id for one in as_ended], attempt_ids, strict=True))
-    rows: list[Row] = []
-    for alike, run in groupby([(one.attempt.result, one.task.state) for one in by_id if one.attempt]):
-        rows += [_response_row(*alike)] * len(list(run))
-    responses = dict(zip(_RESPONSE_COLUMNS, zip(*rows, strict=True), strict=True))
+    results = [one.attempt.result for one in by_id if one.attempt]
+    responses = response_columns(results, [one.task.state for one in by_id])
     return responses | {"attempt_id": [id_of_task[one.task.id] for one in by_id]}
+
+
+def response_columns(results: Sequence[Result], new_states: Row) -> dict[str, Row]:
+    rows: list[Row] = []
+    for alike, run in groupby(zip(results, new_states, strict=True)):
+        rows += [_response_row(*alike)] * len(list(run))
+    return dict(zip(_RESPONSE_COLUMNS, zip(*rows, strict=True), strict=True))
 
 
 def _response_row(result: Result, state: str) -> Row:
