@@ -175,6 +175,47 @@ async def test_many_calls_at_once_wait_for_a_connection(broker):
     assert await asyncio.gather(*(broker.reap(1) for _ in range(150))) == [[]] * 150
 
 
+async def test_each_script_gets_its_own_reply_beside_errors_and_cancelled_calls(broker_at, redis_server):
+    broker = broker_at(redis_server.url)
+    echo = await broker.call("SCRIPT", "LOAD", "return ARGV[1]")
+    await broker.call("EVALSHA", echo, 0, "the connection is open now")
+    words = ["é" * 100_000, "cancelled", "unknown script", "last"]
+    calls = [
+        asyncio.create_task(broker.call("EVALSHA", "0" * 40 if "script" in word else echo, 0, word))
+        for word in words
+    ]
+    await asyncio.sleep(0)
+    calls[1].cancel()
+    first, cancelled, refused, last = await asyncio.gather(*calls, return_exceptions=True)
+    assert (first, type(cancelled), type(refused), last) == (
+        words[0],
+        asyncio.CancelledError,
+        Refused,
+        "last",
+    )
+
+
+@pytest.mark.parametrize(("fault", "error"), [(signal.SIGSTOP, NoAnswer), (signal.SIGKILL, Outage)])
+async def test_scripts_that_share_a_connection_fail_together_and_none_gets_a_late_reply(
+    broker_at, redis_server, monkeypatch, fault, error
+):
+    monkeypatch.setattr(connection, "TIMEOUT_SECONDS", 0.5)
+    broker, source = broker_at(redis_server.url), "return ARGV[1]"
+    echo = await broker.call("SCRIPT", "LOAD", source)
+    await broker.call("EVALSHA", echo, 0, "the connection is open now")
+    redis_server.signal(signal.SIGSTOP)
+    calls = [asyncio.create_task(broker.call("EVALSHA", echo, 0, "late")) for _ in range(3)]
+    await asyncio.sleep(0)
+    redis_server.signal(fault)
+    assert [type(one) for one in await asyncio.gather(*calls, return_exceptions=True)] == [error] * 3
+    if fault == signal.SIGKILL:
+        redis_server.kill()
+        redis_server.start()
+    redis_server.signal(signal.SIGCONT)
+    redis_server.call("SCRIPT", "LOAD", source)
+    assert await broker.call("EVALSHA", echo, 0, "fresh") == "fresh"
+
+
 async def test_a_restart_is_an_outage_and_then_a_new_run_id(broker_at, redis_server):
     broker = broker_at(redis_server.url)
     before = await status(broker)

@@ -30,7 +30,7 @@ async def test_a_body_that_looks_like_a_known_response_is_still_a_body(client, s
 
 def test_it_is_known_only_to_readers_with_the_same_rules():
     responses, known = KnownResponses(), Known(Result("success", 200), None)
-    responses.add(b"same", PLAIN_READING, known)
+    responses.add(b"same", PLAIN_READING, known.result, 1.0)
     assert responses.find(b"same", Reading()) == known
     assert responses.find(b"same", Reading(obeys_directives=True)) is None
     assert responses.find(b"same", Reading(result_bytes=0)) is None

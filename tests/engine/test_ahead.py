@@ -104,6 +104,21 @@ async def test_nothing_is_sent_once_a_call_that_forbids_it_is_answered(world, li
     assert world.sent == ids[:4]
 
 
+@pytest.mark.parametrize("is_in_a_group", [False, True])
+async def test_a_task_that_is_cancelled_in_the_line_has_no_attempt(world, lined_up, is_in_a_group):
+    ids = await lined_up({"group_id": await world.open_group()} if is_in_a_group else {})
+    await world.api.call(tasks.cancel_task, ids[7])
+    world.clock.now_ms += TOO_LATE_MS
+    await until(lambda: world.one.engine.dispatcher._postponer.held_queues)
+    await world.one.step("postpone_attempts")
+    await world.drain()
+    cancelled = await world.task(ids[7])
+    assert (cancelled.state, cancelled.attempt_count, cancelled.started_at) == ("cancelled", 0, None)
+    assert await world.outcomes(ids[7]) == []
+    assert world.sent == ids[:7] + ids[8:]
+    assert await world.column("SELECT id FROM live_tasks") == []
+
+
 async def test_a_slot_that_is_kept_while_the_next_are_being_started_is_not_used(world, monkeypatch):
     monkeypatch.setattr(ahead.Line, "measure", lambda line, slots: setattr(line, "length", LENGTH))
     await world.put_queue(max_concurrency=1)

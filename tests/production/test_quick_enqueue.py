@@ -1,6 +1,7 @@
 """An enqueue that follows another from the same caller takes a shorter way, and is treated the same."""
 
 import json
+from http.client import HTTPConnection
 
 import pytest
 
@@ -54,6 +55,34 @@ def test_a_repeated_key_gives_the_first_task(api, paused_queue):
         f"/v1/queues/{paused_queue}/tasks", {"url": URL, "idempotency_key": "once", "payload": 2}
     )
     assert again.expect(200) == first
+
+
+def test_requests_that_arrive_together_each_get_their_own_answer(api, paused_queue):
+    kinds = [
+        (201, lambda n: {"url": URL, "payload": n}),
+        (400, lambda n: {"url": "ftp://a", "payload": n}),
+        (200, lambda n: {"url": URL, "payload": n, "idempotency_key": "taken"}),
+        (201, lambda n: {"url": URL, "payload": n, "idempotency_key": f"key {n}"}),
+        (404, lambda n: {"url": URL, "payload": n, "group_id": "grp_missing"}),
+        *[(201, lambda n: {"url": URL, "payload": n, "lane": "a"})] * 7,
+    ]
+    first = api.enqueue(paused_queue, URL, idempotency_key="taken", payload="first")
+    connections = [HTTPConnection(*api.address) for _ in range(3 * len(kinds))]
+    stored = {first["id"]}
+    for round in range(5):
+        asked = [(100 * round + n, *kinds[(n + round) % len(kinds)]) for n in range(len(connections))]
+        for connection, (n, _, body) in zip(connections, asked, strict=True):
+            connection.request(
+                "POST", f"/v1/queues/{paused_queue}/tasks", json.dumps(body(n)), api._credentials
+            )
+        for connection, (n, status, _) in zip(connections, asked, strict=True):
+            reply = connection.getresponse()
+            shown = json.load(reply)
+            assert (reply.status, shown.get("payload")) == (status, {201: n, 200: "first"}.get(status))
+            stored |= {shown["id"]} if status == 201 else set()
+    for connection in connections:
+        connection.close()
+    assert {task["id"] for task in api.search(queue=paused_queue, limit=200)} == stored
 
 
 def test_its_own_trace_is_kept(api, queue, endpoint):

@@ -23,7 +23,7 @@ from tests.store.rows import (
 )
 from workly.domain import transitions
 from workly.domain.tasks import FullTask, Request
-from workly.store import counts, debounce, insertion, lanes, listing, old, outbox, schema, tasks
+from workly.store import counts, debounce, insertion, lanes, listing, old, outbox, schema, shrinking, tasks
 from workly.store.connection import open_database
 from workly.store.places import part
 
@@ -275,3 +275,20 @@ async def test_slow_reads_cannot_take_the_connections_of_delivery(db):
         return reads
 
     await (await db.transact(hold))
+
+
+async def test_new_tasks_get_the_pages_that_others_have_left(new_db):
+    async def size_after_a_round():
+        some = [task_of(queue) for _ in range(300)]
+        await insert(new_db, queue, some)
+        assert len(await record(new_db, await start(new_db, queue, some))) == len(some)
+        await shrinking.free_pages(new_db)
+        return (await new_db.fetch("SELECT pg_relation_size('live_tasks')"))[0][0]
+
+    queue = await add_queue(new_db)
+    sizes = [await size_after_a_round() for _ in range(2)]
+    while (
+        sizes[-2] < sizes[-1] and len(sizes) < 100
+    ):  # Another test's transaction may keep the dead rows a while.
+        sizes.append(await size_after_a_round())
+    assert sizes[-2] == sizes[-1]

@@ -1,6 +1,6 @@
 """Connections that redis-py opens and we read, for the scripts and the signals of the hot path.
 
-Its pool, streams and timeouts were a fifth of what a task costs a lightly loaded server.
+Going through its pool, streams and timeouts would be a fifth of the Python for a task at a low rate.
 """
 
 import asyncio
@@ -39,7 +39,7 @@ class DirectConnection(asyncio.Protocol):
 
     @property
     def is_usable(self) -> bool:
-        return not self._transport.is_closing()
+        return not (self.failure.done() or self._transport.is_closing())
 
     async def release(self) -> None:
         self.fail(exceptions.ConnectionError("The connection was closed."))

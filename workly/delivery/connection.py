@@ -12,7 +12,7 @@ from workly.delivery.exchange import Exchange
 from workly.delivery.failures import cause_of, network_error
 from workly.delivery.long_body import LongBody
 from workly.delivery.opening import Opening
-from workly.delivery.repeats import Known, KnownResponses
+from workly.delivery.repeats import KnownResponses
 from workly.delivery.response import BadResponse, ResponseReader
 from workly.delivery.urls import Origin
 from workly.domain.outcomes import Result
@@ -137,9 +137,7 @@ class Connection(asyncio.Protocol):
         reusable, result = self._reader.reusable, self._reader.take_result()
         assert result is not None
         if whole_response and reusable and not result.directives:
-            states_limit = b"keep-alive:" in whole_response.lower()
-            known = Known(replace(result), self.idle_limit_seconds if states_limit else None)
-            self._owner.known_responses.add(whole_response, exchange.reading, known)
+            self._owner.known_responses.add(whole_response, exchange.reading, result, self.idle_limit_seconds)
         self._hand_over(exchange, result, reusable=reusable)
 
     def _hand_over(self, exchange: Exchange, result: Result, *, reusable: bool) -> None:

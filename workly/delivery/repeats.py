@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from workly.delivery.reading import Reading
 from workly.domain.outcomes import Result
 
@@ -24,8 +26,9 @@ class KnownResponses:
             return None
         return self._known.get((data, reading.result_bytes, reading.obeys_directives))
 
-    def add(self, data: bytes, reading: Reading, known: Known) -> None:
+    def add(self, data: bytes, reading: Reading, result: Result, idle_limit_seconds: float) -> None:
         if len(data) <= _LONGEST_BYTES:
             if len(self._known) >= _MOST:
                 self._known.clear()
+            known = Known(replace(result), idle_limit_seconds if b"keep-alive:" in data.lower() else None)
             self._known[data, reading.result_bytes, reading.obeys_directives] = known

@@ -2,6 +2,7 @@
 
     create          it is enqueued, or a schedule makes it
     close_attempt   an attempt succeeded, failed, was lost or suspended its task
+    take_back       an attempt that has sent nothing is forgotten
     end             it is cancelled, has expired, or is a run that is skipped
     retry           it is made due now, or is replayed after its end
     purge           its queue was deleted
@@ -101,6 +102,18 @@ def close_first_successes(attempts: Sequence[EndedAttempt]) -> dict[str, Sequenc
     if any(map(attrgetter("waited_ms"), attempts)):
         changes |= dict.fromkeys(("started_at", "attempt_started_at"), started_at)
     return changes
+
+
+def take_back(before: Task) -> Transition:
+    """Undo a Start, as `store/attempts.py` does for the tasks that are pending and not locked."""
+    task = replace(before, token=None, attempt_count=before.attempt_count - 1, attempt_started_at=None)
+    if task.attempt_count:
+        task.attempt_started_at = (task.last_attempt_at or 0) - (task.last_duration_ms or 0)
+    else:
+        task.started_at = None
+    if task.state != "pending":
+        task.position = None
+    return Transition(before, task)
 
 
 def retry(before: Task, run_at: int, now_ms: int, *, keeps_expiry: bool = False) -> Transition:

@@ -6,11 +6,12 @@ The way of a task, in order:
     offer.py        tells Redis of them
     claim.py        takes due tasks from Redis, under the leases that `leases.py` keeps
     start.py        opens their attempts in SQL, within the budget that `memory.py` keeps
-    deliver.py      sends the requests. `opened.py` has what it keeps of each
+    deliver.py      sends the requests. `opened.py` has what it keeps of each, and `transmit.py` signs it
     ahead.py        holds those that were started ahead of their slots. `postponing.py` takes attempts back
     replies.py      says how their replies are read, long ones within the budget of `result_memory.py`
     targets/        sends those that go through a target
     record.py       batches the results, and `results.py` writes them
+    recycling.py    vacuums after many large tasks have ended
     suspension.py   checks the replies that wait for a signal, a group or a task
     detached/       keeps attempts open after their 202
     set_aside.py    keeps the results that cannot be written yet

@@ -46,7 +46,7 @@ _id_in_row, _queue_in_row = (itemgetter(Task.__struct_fields__.index(name)) for 
 # More than this are sent over several turns of the loop, so that the next Claim and Start go on meanwhile.
 _SENT_IN_ONE_TURN = 32
 _WAIT_FOR_ANSWERS_SECONDS = 0.003
-_NO_SLOT = Result("lost", error="not sent: it was cancelled or locked while it waited for a slot")
+_NO_SLOT = Result("lost", error="not sent: it found no slot in time")
 _SOURCE = "deliver"
 
 

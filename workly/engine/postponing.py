@@ -4,15 +4,20 @@ One that waits for its target is taken back, or a slow token server would stop e
 queue. So is one that was started ahead, and has found no slot in time.
 """
 
+import contextlib
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from workly.broker.encoding import Lease
+from workly.domain import transitions
+from workly.domain.errors import LockTimeout
 from workly.domain.outcomes import Result
 from workly.domain.tasks import Task
 from workly.engine.leases import Leases
 from workly.engine.runtime.loop import UNTIL_WOKEN
 from workly.engine.runtime.wakeup import Wakeup
+from workly.engine.transaction import Transaction, Transactions
 from workly.store import attempts
 from workly.store.sql import Sql
 
@@ -26,8 +31,8 @@ class Unsent(NamedTuple):
 
 
 class Postponer:
-    def __init__(self, sql: Sql, leases: Leases) -> None:
-        self._sql, self._leases = sql, leases
+    def __init__(self, sql: Sql, transactions: Transactions, leases: Leases) -> None:
+        self._sql, self._transactions, self._leases = sql, transactions, leases
         self._waiting: list[Unsent] = []
         self.has_attempts = Wakeup()
         # Nothing may be claimed from these, or it would overtake a task that is on its way back.
@@ -52,10 +57,20 @@ class Postponer:
         taken_back: set[str] = set()
         try:
             taken_back = await attempts.take_back(self._sql, [one.task for one in batch])
+            if left := [one.task for one in batch if one.task.id not in taken_back]:  # Cancelled, or locked.
+                with contextlib.suppress(LockTimeout):
+                    taken_back |= await self._transactions.run(partial(_take_back_under_locks, left))
         finally:
-            # The others are cancelled or locked, or we cannot tell. Record knows what to do with each.
+            # The others stay locked, or we cannot tell. Record knows what to do with each.
             for one in batch:
                 one.done(None if one.task.id in taken_back else one.otherwise)
         leases = [one.lease for one in batch if one.task.id in taken_back]
         self._leases.refund(leases)
         await self._leases.sync_and_end(leases, {one.task.id: one.until for one in batch if one.until})
+
+
+async def _take_back_under_locks(started: list[Task], transaction: Transaction) -> set[str]:
+    locked = await transaction.lock_tasks(started)
+    ours = [locked[task.id] for task in started if task.id in locked and locked[task.id].token == task.token]
+    await transaction.apply([transitions.take_back(task) for task in ours])
+    return {task.id for task in ours}

@@ -2,7 +2,7 @@
 
 Results wait in four buffers, each with a loop of its own, so that none is written behind another kind:
 
-    plain      no reaction is about them, so a batch is one statement
+    plain      no reaction is about them, so a batch is one statement, or two if first successes go apart
     reactions  a batch is a transaction, or one statement if its reaction has a shortcut
     urgent     the same, but a task or a handler waits for each, so they are written at once
     large      each has a long body to store, so a batch is limited in bytes
@@ -23,6 +23,7 @@ from workly.domain.queues import Queue
 from workly.domain.results import SHOWN_BYTES
 from workly.domain.tasks import EndedAttempt
 from workly.engine import reaction
+from workly.engine.recycling import PageRecycler
 from workly.engine.results import PendingResult, ResultWriter
 from workly.engine.runtime.loop import UNTIL_WOKEN
 from workly.engine.runtime.wakeup import Wakeup
@@ -35,6 +36,7 @@ LARGEST_BATCH, _BYTES_IN_A_BATCH = 2500, 4 << 20
 MOST_WAITING = 5000
 # Batches are 40 ms apart, since a statement costs about the same for 1 row as for 100.
 BATCHING_SECONDS, _ENOUGH_FOR_A_BATCH = 0.04, 500
+_LULL_SECONDS = 0.005
 # A steady trickle of successes would make that many tiny batches, so there they are 100 ms apart.
 _WORTH_A_STATEMENT, _SLOWER_FOR_A_TRICKLE = 16, 2.5
 
@@ -54,7 +56,7 @@ class _Buffer:
     def __init__(self) -> None:
         self.results: list[PendingResult] = []
         self.has_results = Wakeup()
-        self.written_at = 0.0
+        self.written_at, self.last_count = 0.0, 0  # Of the last batch.
 
     def add(self, result: PendingResult) -> None:
         self.results.append(result)
@@ -64,21 +66,29 @@ class _Buffer:
     @property
     def is_a_trickle(self) -> bool:
         """Somebody may be waiting for a lone result, a retry or a function's value, so those do not count."""
-        return 1 < len(self.results) < _WORTH_A_STATEMENT and all(
-            one.attempt.result.outcome == "success" and not one.attempt.result.directives
-            for one in self.results
+        results = self.results
+        is_thin = len(results) > 1 and max(len(results), self.last_count) < _WORTH_A_STATEMENT
+        return is_thin and all(
+            one.attempt.result.outcome == "success" and not one.attempt.result.directives for one in results
         )
 
     async def let_fill(self, seconds_between_batches: float) -> None:
-        seconds = self.written_at + seconds_between_batches - time.monotonic()
-        if seconds > 0 and len(self.results) < _ENOUGH_FOR_A_BATCH:
+        """After a full batch, a lull means that a backlog has ended, so that no more are coming."""
+        until = self.written_at + seconds_between_batches
+        lull_seconds = _LULL_SECONDS if self.last_count >= _ENOUGH_FOR_A_BATCH else seconds_between_batches
+        while (seconds := until - time.monotonic()) > 0 and len(self.results) < _ENOUGH_FOR_A_BATCH:
+            count = len(self.results)
             self.has_results.clear()
-            await self.has_results.wait(seconds)
+            await self.has_results.wait(min(seconds, lull_seconds))
+            if len(self.results) == count or seconds <= lull_seconds:
+                return
 
 
 class Recorder:
-    def __init__(self, writer: ResultWriter, set_aside: SetAside, has_work: Wakeup) -> None:
-        self._writer, self._set_aside, self._has_work = writer, set_aside, has_work
+    def __init__(
+        self, writer: ResultWriter, set_aside: SetAside, has_work: Wakeup, recycler: PageRecycler
+    ) -> None:
+        self._writer, self._set_aside, self._has_work, self._recycler = writer, set_aside, has_work, recycler
         self._reactions = reaction.on_change()
         self.plain, self.with_reactions, self.urgent, self.large = self._buffers = [
             _Buffer() for _ in range(4)
@@ -149,6 +159,7 @@ class Recorder:
         if buffer is self.plain and buffer.is_a_trickle:
             await buffer.let_fill(batching_seconds * _SLOWER_FOR_A_TRICKLE)
         batch, buffer.written_at = buffer.results[:LARGEST_BATCH], time.monotonic()
+        buffer.last_count = len(batch)
         if buffer is self.large:
             del batch[bisect(list(accumulate(result.size for result in batch)), _BYTES_IN_A_BATCH) :]
         try:
@@ -162,6 +173,7 @@ class Recorder:
             raise  # The batch stays in its buffer. Its tokens make it harmless to write it twice.
         except Exception as error:
             self._set_aside.add_failed(batch, error)
+        self._recycler.note_recorded(batch)
         if self.has_backlog:
             self._has_work.set()
         del buffer.results[: len(batch)]

@@ -22,9 +22,7 @@ _COUNTED_STATES = ("succeeded", "failed", "skipped")
 
 def count_transitions(meter: Meter, transitions: Sequence[Transition], queues: Mapping[int, Queue]) -> None:
     """Call this only after the commit."""
-    moves = Counter(
-        [(one.task.queue_id, one.before and one.before.state, one.task.state) for one in transitions]
-    )
+    moves = Counter([(one.task.queue_id, one.old_state, one.task.state) for one in transitions])
     durations: dict[tuple[int, str | None], list[int]] = defaultdict(list)
     for one in transitions:
         if one.attempt:

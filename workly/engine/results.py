@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 import msgspec
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from workly.broker.encoding import Lease
 from workly.domain.clock import Clock
@@ -43,6 +43,7 @@ class PendingResult(msgspec.Struct, gc=False):
 
 _Written = list[tuple[PendingResult, Transition]]
 _address_of, _queue_of, _id_of = attrgetter("address"), attrgetter("queue"), attrgetter("attempt.task.id")
+# With fewer first successes than this, they share the statement of the other results.
 _WORTH_A_SECOND_STATEMENT = 100
 
 
@@ -70,17 +71,14 @@ class ResultWriter:
         for result in batch:
             (usual if result.address and is_first_success(result.attempt) else others).append(result)
         is_worth_it = len(usual) >= _WORTH_A_SECOND_STATEMENT or not others
-        # The log needs each task, and of two results of one task it would be unknown which was saved.
-        if (
-            is_worth_it
-            and not self._attempt_log.logs_successes
-            and len(set(map(_id_of, usual))) == len(usual)
-        ):
+        # Of two results of one task, it would be unknown which was saved.
+        is_each_once = len(set(map(_id_of, usual))) == len(usual)
+        if is_worth_it and is_each_once and not self._attempt_log.logs_successes:
             batch = others + await self._write_first_successes(usual)
         return await self._write_at_once(batch) if batch else []
 
     async def _write_first_successes(self, batch: list[PendingResult]) -> list[PendingResult]:
-        _, _, attempts, addresses = zip(*map(astuple, batch), strict=True)
+        attempts, addresses = [result.attempt for result in batch], list(map(_address_of, batch))
         saved_ids = await successes.save(self._sql, attempts, addresses, self._ids, self._clock.now_ms())
         left = []
         if len(saved_ids) < len(batch):  # Their rows are no longer at those addresses.

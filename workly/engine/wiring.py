@@ -39,6 +39,7 @@ from workly.engine.recover.outbox import OutboxReplay
 from workly.engine.recover.reaper import Reaper
 from workly.engine.recover.rebuild import Rebuilder
 from workly.engine.recover.unreadable import UnreadableQueues
+from workly.engine.recycling import PageRecycler
 from workly.engine.reporting import AttemptLog
 from workly.engine.result_memory import ResultMemory
 from workly.engine.results import ResultWriter
@@ -207,10 +208,10 @@ class Engine:
             result_memory := ResultMemory(),
         )
         set_aside = SetAside(writer, problems)
-        recorder = Recorder(writer, set_aside, links.has_work)
+        recorder = Recorder(writer, set_aside, links.has_work, recycler := PageRecycler(db))
         sharing = Sharing(db)
         memory = MemoryBudget(self._settings.max_payload_bytes, sharing)
-        postponer = Postponer(db, leases)
+        postponer = Postponer(db, self._hot_transactions, leases)
         self._targets = targets = TargetServices(
             db, client, target_tools, postponer, clock, self.ids, meter, problems
         )
@@ -241,6 +242,7 @@ class Engine:
             loop_of(recorder.record_urgent, recorder.urgent.has_results),
             loop_of(recorder.record_large, recorder.large.has_results),
             loop_of(set_aside.record_set_aside, set_aside.has_results),
+            loop_of(recycler.recycle_pages, recycler.is_due),
             loop_of(postponer.postpone_attempts, postponer.has_attempts),
             *targets.loops,
             loop_of(Scheduler(db, self.transactions, clock, meter, problems).fire_schedules),

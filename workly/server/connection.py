@@ -71,7 +71,7 @@ class Connection(web.RequestHandler):
         self._is_answering = True
         self._on_request(self)
         # Or aiohttp, which sees none of these requests, would close the connection as idle.
-        self._next_keepalive_close_time = self._loop.time() + self._keepalive_timeout
+        self._next_keepalive_close_time = self._loop.time() + self.keepalive_timeout
         return self._take_held()[head.body_begins_at :]
 
     def _take_held(self) -> bytes:

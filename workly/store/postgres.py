@@ -298,7 +298,10 @@ class Postgres:
                 await connection.exec_driver_sql(statement)
             await connection.run_sync(work)
 
-    async def run_without_transaction(self, command: str) -> None:
+    async def run_without_transaction(self, command: str, *, is_brief: bool = False) -> None:
+        if is_brief and self.connector.is_direct:  # Behind a pooler, our pools always begin a transaction.
+            await self._slow.fetch(command)
+            return
         try:
             connection = await self.connector.connect()
             try:

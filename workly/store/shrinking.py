@@ -1,4 +1,4 @@
-"""Giving back the disk that a backlog of live tasks once took, on Postgres.
+"""Keeping the table of live tasks small, on Postgres.
 
 Autovacuum leaves `live_tasks` at its size, since growing it again every minute would cost more than it saves.
 """
@@ -7,13 +7,24 @@ from workly.store.parts import lock_briefly
 from workly.store.sql import Database, Sql
 
 _LARGE_BYTES, _FEW_TASKS, _QUICK_TO_INDEX_BYTES = 64 << 20, 5000, 8 << 20
+_QUICK_TO_VACUUM_BYTES = 256 << 20
 _SIZES = """SELECT pg_relation_size(oid), pg_total_relation_size(oid), pg_has_role(relowner, 'USAGE')
             FROM pg_class WHERE oid = 'live_tasks'::regclass"""
 _COUNT = f"SELECT count(*) FROM (SELECT 1 FROM live_tasks ORDER BY id DESC LIMIT {_FEW_TASKS}) AS newest"
 
 
+async def free_pages(db: Database) -> None:
+    """Let new tasks have the pages that others have left. A table with a backlog is left to autovacuum."""
+    if db.hints.has_parts and not db.hints.is_snapshot_held:
+        [(_, total_bytes, is_ours)] = await db.slow.fetch(_SIZES)
+        if is_ours and total_bytes <= _QUICK_TO_VACUUM_BYTES:
+            await db.run_without_transaction(
+                "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) live_tasks", is_brief=True
+            )
+
+
 async def shrink_live_tasks(db: Database) -> None:
-    """Do nothing unless the table is large, has few tasks, and is ours.
+    """Give back the disk that a backlog took, if the table is large, has few tasks, and is ours.
 
     While tasks keep coming, one call only makes room for them at the front, and a later one frees the end.
     """

@@ -68,8 +68,8 @@ class Database(Pool, Protocol):
     async def run_with_sqlalchemy(self, work: Callable[[Any], None]) -> None:
         """Call `work` with a SQLAlchemy connection, in a transaction that no other such call overlaps."""
 
-    async def run_without_transaction(self, command: str) -> None:
-        """For a command such as VACUUM. It has no deadline."""
+    async def run_without_transaction(self, command: str, *, is_brief: bool = False) -> None:
+        """For a command such as VACUUM. Only a brief one has a deadline, and may use an open connection."""
 
     async def aclose(self) -> None: ...
 

@@ -210,7 +210,7 @@ class Sqlite:
         for session in (self._writer, self._reader, self._slow):
             await session.fetch("SELECT count(*) FROM sqlite_master")
 
-    async def run_without_transaction(self, command: str) -> None:
+    async def run_without_transaction(self, command: str, *, is_brief: bool = False) -> None:
         async with self._turn_to_write:
             await self._slow.fetch(command)
 

@@ -1,7 +1,7 @@
 """Saving first attempts that have succeeded, which most are, with no `Transition` for each.
 
-It is the statement of `transitions.py`. Making, comparing and dropping a copy of each task was most of the
-Python that Record costs.
+It is the statement of `transitions.py`. This only spares making, comparing and dropping a copy of each task,
+which is over half of the Python that the general way takes.
 """
 
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 """`asyncio.timeout` for many short calls that have the same limit.
 
-That sets and cancels a timer for each call, which costs half as much as the rest of a statement's Python.
-These share one timer.
+That sets and cancels a timer for each call, which shows at a low rate, where each task has statements of
+its own. These share one timer.
 """
 
 import asyncio
