@@ -25,6 +25,7 @@ def test_the_timeline_follows_a_task_to_its_end(api, tab, endpoint):
     assert flaky.count() == 2
     tab.confirm("Send again")
     flaky.wait(3)
+    expect(steps.filter(has_text="HTTP 200")).to_have_count(2)
 
 
 def test_cancel_then_delete(api, tab, paused_queue, hook):

@@ -1,6 +1,6 @@
 // The data on screen. A view says what it shows by calling `watch` as it draws; whatever the last frame
 // watched is kept fresh, at a pace that spares the server, and nothing else is fetched.
-import { call, fetchText, parseReply } from "./api.js";
+import { fetchText, parseReply } from "./api.js";
 import { redraw } from "./frame.js";
 import { forgetPage, remember } from "./router.js";
 import { withQuery } from "./urls.js";
@@ -89,11 +89,12 @@ export function watch(path, query = {}, { every = 2000, delay = 0, held = () => 
  * Like `watch`, but asked for once and never taken from an earlier visit: for what a form starts from, or
  * what is signed. A new `occasion` asks again, and so does a failure that may pass, such as a restart.
  */
-export function watchOnce(path, occasion = "") {
+export function watchOnce(path, occasion = "", parse = parseReply) {
   const reply = remember(`one reply of ${path} ${occasion}`, () => ({ askAt: 0 }));
   if (performance.now() >= reply.askAt) {
     reply.askAt = Infinity;
-    call("GET", path)
+    fetchText("GET", path)
+      .then(({ text }) => parse(text))
       .then(
         (data) => Object.assign(reply, { data, error: null }),
         (error) =>

@@ -1,6 +1,6 @@
 // What a task or run does, how far it has come, and what it gave.
 import { h } from "../../core/dom.js";
-import { watch } from "../../core/resources.js";
+import { watch, watchOnce } from "../../core/resources.js";
 import { remember } from "../../core/router.js";
 import { pathOfId } from "../../core/urls.js";
 import { percent } from "../../text/numbers.js";
@@ -51,6 +51,7 @@ export function resultCard({ id, state }) {
     NOT_TEXT.test(text)
       ? note("It is not text. The API gives its bytes.")
       : h("div.padded", codeBlock("Result", text));
-  const result = () => watch(`${own}/result`, {}, { every: 10_000, parse: (text) => ({ text }) });
+  // Only a scrub changes an attempt's result, and to ask again just after a replay would be an error.
+  const result = () => watchOnce(`${own}/result`, `${last.id} ${!last.response_body}`, (text) => ({ text }));
   return isShownAsResult(last) && card({ title: "Result" }, loaded(result(), show));
 }
