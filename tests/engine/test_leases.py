@@ -88,7 +88,7 @@ async def test_a_doubled_entry_sends_nothing(world):
 async def test_a_record_whose_outcome_is_unknown_is_repeated_and_counts_once(world):
     failing = await in_flight(world)
     await failing.answer(500)
-    await (await world.one.step("record", until="after save")).fail()
+    await (await world.one.step("record", until="after save_columns")).fail()
     await world.work()
     assert await world.outcomes(failing.task_id) == ["http_error", "success"]
     assert (await world.task(failing.task_id)).spent == 2

@@ -17,7 +17,7 @@ async def test_only_the_head_is_in_redis_and_its_end_releases_the_next_in_the_sa
     assert await world.redis.zrange(ready, 0, -1) == line[:1]
     await world.one.step("dispatch")
     await world.receiver.waiting[0].answer(404)
-    await world.one.step("record", until="after save")
+    await world.one.step("record", until="after save_columns")
     await world.crash(world.one)
     await world.drain()
     assert world.sent == line

@@ -19,7 +19,7 @@ async def test_first_successes_are_saved_apart_only_if_there_are_many(
     await world.answer_all()
     world.round_trips.clear()
     await world.one.step("record_plain")
-    assert world.round_trips.count("write") == statements
+    assert world.round_trips.count("save_columns") == statements
     assert [await world.outcomes(id) for id in ids] == [["http_error"], *[["success"]] * 3]
     meter = world.one.engine.meter
     assert sorted(

@@ -84,7 +84,7 @@ async def test_plain_tasks_take_one_statement_for_each_step(world):
     await world.one.engine.queue_cache.read(await world.column("SELECT id FROM queues"))
     assert await counted(world, world.one.step("dispatch")) == ["claim", "start"]
     await world.answer_all()
-    assert await counted(world, world.one.step("record")) == ["save"]
+    assert await counted(world, world.one.step("record")) == ["save_columns"]
 
 
 async def test_an_expiry_takes_the_same_round_trips_however_many_groups_end(world):
@@ -108,7 +108,7 @@ async def test_a_task_of_a_busy_ordered_lane_takes_four_round_trips(world):
     await world.one.step("dispatch")
     await world.answer_all()
     trips = await counted(world, world.one.do("record", "send_offers", "dispatch"))
-    assert (trips, world.sent) == (["save", "offer", "claim", "start"], task_ids[:2])
+    assert (trips, world.sent) == (["save_columns", "offer", "claim", "start"], task_ids[:2])
 
 
 async def test_a_debounce_of_a_waiting_task_is_one_statement(world):

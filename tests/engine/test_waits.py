@@ -170,7 +170,7 @@ async def test_a_snooze_takes_the_plain_statement(world):
     [delivery] = await send(world)
     await delivery.answer(200, "Workly-Snooze: 60\r\n")
 
-    assert await counted(world, world.one.step("record")) == ["save", "offer"]
+    assert await counted(world, world.one.step("record")) == ["save_columns", "offer"]
 
 
 async def test_the_suspension_after_the_last_fails_the_task_and_a_replay_counts_afresh(world):

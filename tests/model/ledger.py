@@ -15,7 +15,7 @@ from workly.domain.tasks import EXPIRED, StoredAttempt, Task
 from workly.store import attempts, groups, queues
 from workly.store.places import TASK
 
-_WRITES = {f"after {name}" for name in ("transaction", "insert", "replace", "start", "save")}
+_WRITES = {f"after {name}" for name in ("transaction", "insert", "replace", "start", "save_columns")}
 
 
 class Intent(NamedTuple):

@@ -4,7 +4,7 @@ from collections import Counter
 
 from workly.store import groups, tasks, workflow_runs
 
-_WRITES = {f"after {name}" for name in ("transaction", "insert", "start", "save")}
+_WRITES = {f"after {name}" for name in ("transaction", "insert", "start", "save_columns")}
 
 
 class WorkflowLedger:

@@ -37,4 +37,4 @@ async def save(
     needs = transitions.Needs(
         tuple(changes), closes_attempts=True, some_leave=True, has_labels=any(labels), has_addresses=True
     )
-    return (await transitions.write(sql, needs, columns, id_maker, now)).task_ids
+    return (await transitions.save_columns(sql, needs, columns, id_maker, now)).task_ids

@@ -214,10 +214,10 @@ async def save(
         some_awaited=any(old["is_awaited"]),
         has_addresses=bool(addresses),
     )
-    return await write(sql, needs, new, id_maker, now, shortcut)
+    return await save_columns(sql, needs, new, id_maker, now, shortcut)
 
 
-async def write(
+async def save_columns(
     sql: Sql,
     needs: Needs,
     by_name: Mapping[str, Row],
