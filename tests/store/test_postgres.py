@@ -287,8 +287,13 @@ async def test_new_tasks_get_the_pages_that_others_have_left(new_db):
 
     queue = await add_queue(new_db)
     sizes = [await size_after_a_round() for _ in range(2)]
-    while (
-        sizes[-2] < sizes[-1] and len(sizes) < 100
-    ):  # Another test's transaction may keep the dead rows a while.
+    # Another test's transaction may keep the dead rows a while.
+    while sizes[-2] < sizes[-1] and len(sizes) < 100:
         sizes.append(await size_after_a_round())
     assert sizes[-2] == sizes[-1]
+
+
+async def test_a_long_statement_stays_prepared(db):
+    """The one that records successes and failures together has over 15 KB, if a task has labels."""
+    query = "SELECT count(*) FROM pg_prepared_statements WHERE length(statement) > 20000" + " " * 20_000
+    assert await db.transact(lambda sql: sql.fetch(query)) == [(1,)]

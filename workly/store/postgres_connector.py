@@ -42,7 +42,10 @@ class Connector:
         if self.is_direct is None:
             await self._explore()
         if self.is_direct and plan_seconds:
-            connection = await self.url.connect(max_cached_statement_lifetime=plan_seconds)
+            # By default asyncpg keeps none of over 15 KB, and those are the dearest to plan.
+            connection = await self.url.connect(
+                max_cached_statement_lifetime=plan_seconds, max_cacheable_statement_size=0
+            )
         else:
             connection = await self.url.connect(with_settings=bool(self.is_direct), statement_cache_size=0)
         try:
