@@ -119,6 +119,16 @@ async def test_a_task_that_is_cancelled_in_the_line_has_no_attempt(world, lined_
     assert await world.column("SELECT id FROM live_tasks") == []
 
 
+async def test_those_that_were_taken_back_go_on_though_a_cancelled_one_meets_an_outage(world, lined_up):
+    ids = await lined_up()
+    await world.api.call(tasks.cancel_task, ids[7])
+    world.clock.now_ms += TOO_LATE_MS
+    await until(lambda: world.one.engine.dispatcher._postponer.held_queues)
+    await (await world.one.step("postpone_attempts", until="before transaction")).fail()
+    await world.drain()
+    assert world.sent == ids[:7] + ids[8:]
+
+
 async def test_a_slot_that_is_kept_while_the_next_are_being_started_is_not_used(world, monkeypatch):
     monkeypatch.setattr(ahead.Line, "measure", lambda line, slots: setattr(line, "length", LENGTH))
     await world.put_queue(max_concurrency=1)

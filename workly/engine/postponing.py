@@ -64,9 +64,10 @@ class Postponer:
             # The others stay locked, or we cannot tell. Record knows what to do with each.
             for one in batch:
                 one.done(None if one.task.id in taken_back else one.otherwise)
-        leases = [one.lease for one in batch if one.task.id in taken_back]
-        self._leases.refund(leases)
-        await self._leases.sync_and_end(leases, {one.task.id: one.until for one in batch if one.until})
+            # Whatever has failed, these must end. Otherwise they would be renewed for ever.
+            leases = [one.lease for one in batch if one.task.id in taken_back]
+            self._leases.refund(leases)
+            await self._leases.sync_and_end(leases, {one.task.id: one.until for one in batch if one.until})
 
 
 async def _take_back_under_locks(started: list[Task], transaction: Transaction) -> set[str]:
