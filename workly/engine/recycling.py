@@ -35,6 +35,8 @@ class PageRecycler:
         began = time.monotonic()
         if self._large_tasks >= TASKS_FOR_A_VACUUM and began >= self._rests_until:
             self._large_tasks = 0
-            await shrinking.free_pages(self._db)
-            self._rests_until = began + _REST_PER_SECOND_OF_VACUUM * (time.monotonic() - began)
+            try:
+                await shrinking.free_pages(self._db)
+            finally:
+                self._rests_until = began + _REST_PER_SECOND_OF_VACUUM * (time.monotonic() - began)
         return UNTIL_WOKEN
