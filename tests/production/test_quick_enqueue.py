@@ -1,12 +1,15 @@
 """An enqueue that follows another from the same caller takes a shorter way, and is treated the same."""
 
 import json
+import os
+import signal
 from http.client import HTTPConnection
 
 import pytest
 
 from tests.harness import Api
 from tests.production.secrets import ADMIN_KEY
+from workly.engine.runtime.batcher import BATCH_WEIGHT
 
 URL = "http://user:password@127.0.0.1:1/?token=secret"
 VARYING = {"id", "created_at", "updated_at", "run_at", "expires_at", "idempotency_key"}
@@ -83,6 +86,27 @@ def test_requests_that_arrive_together_each_get_their_own_answer(api, paused_que
     for connection in connections:
         connection.close()
     assert {task["id"] for task in api.search(queue=paused_queue, limit=200)} == stored
+
+
+def test_a_burst_of_large_requests_is_split_between_commits(start_server, postgres):
+    server = start_server("serve", WORKLY_API_PROCESSES=1)
+    api, [pid] = server.api, server.role_pids("api")
+    connections = [HTTPConnection(*api.address) for _ in range(200)]
+    for size in (100, 50_000):
+        body = json.dumps({"url": URL, "delay_seconds": 9999, "payload": "x" * size})
+        os.kill(pid, signal.SIGSTOP)  # So that one turn of its loop reads them all.
+        try:
+            for connection in connections:
+                connection.request("POST", "/v1/queues/q/tasks", body)
+        finally:
+            os.kill(pid, signal.SIGCONT)
+        for connection in connections:
+            with connection.getresponse() as reply:
+                assert (reply.status, len(json.load(reply)["payload"])) == (201, size)
+    for connection in connections:
+        connection.close()
+    by_commit = "SELECT sum(size) FROM live_tasks GROUP BY xmin::text ORDER BY 1 DESC LIMIT 1"
+    assert int(postgres.sql(by_commit, server.storage["WORKLY_DATABASE_URL"])) < 2 * BATCH_WEIGHT
 
 
 def test_its_own_trace_is_kept(api, queue, endpoint):

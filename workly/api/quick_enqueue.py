@@ -28,6 +28,8 @@ from workly.wire.redaction import hide_secrets_in, parts_of
 _PERMIT_SECONDS, _MOST_PERMITS = 1.0, 4096
 # After a task that was not plain, so that a flood of such tasks is not decoded twice.
 _PAUSE_SECONDS = 0.002
+# A batch cannot split what is submitted together. This many of the largest requests are one batch's worth.
+_SUBMITTED_TOGETHER = 32
 _decode = msgspec.json.Decoder(wire.NewTask).decode
 
 
@@ -104,7 +106,8 @@ class QuickEnqueues:
     def _submit_unread(self) -> None:
         unread, self._unread = self._unread, {}
         for permit, requests in unread.items():
-            self._submit(permit, requests)
+            for first in range(0, len(requests), _SUBMITTED_TOGETHER):
+                self._submit(permit, requests[first : first + _SUBMITTED_TOGETHER])
 
     def _submit(self, permit: Permit, requests: list[_Request]) -> None:
         context, taken, candidates, others = permit.context, [], [], []
