@@ -8,9 +8,10 @@ import trustme
 from aiosmtpd.smtp import SMTP, AuthResult
 
 from tests.delivery.peers import SILENCE, response, tunnel_to
-from workly.delivery import notices
+from workly.delivery import mail, notices
 from workly.delivery.headers import as_dict
-from workly.delivery.notices import Mailer, post_slack, post_webhook
+from workly.delivery.mail import Mailer
+from workly.delivery.notices import post_slack, post_webhook
 from workly.delivery.signing import Signer
 from workly.domain.errors import AlertFailed
 from workly.wire.admin import NewChannel, shown_target
@@ -245,7 +246,8 @@ async def test_a_mail_server_that_is_down(refusing_endpoint):
 
 
 async def test_no_channel_is_waited_on_for_ever(client, serve, monkeypatch):
-    monkeypatch.setattr(notices, "TIMEOUT_SECONDS", 1)
+    for module in (mail, notices):
+        monkeypatch.setattr(module, "TIMEOUT_SECONDS", 1)
     peer = await serve(SILENCE)
     messages = await asyncio.gather(
         failure_of(Mailer(f"smtp://{peer.endpoint}", SENDER).send("ops@example.com", "s", "t")),

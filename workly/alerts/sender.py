@@ -1,16 +1,19 @@
 """Sending a message to one alert channel."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from workly.alerts.digest import Message
 from workly.delivery import notices
 from workly.delivery.client import Client
-from workly.delivery.notices import Mailer
 from workly.domain.errors import AlertFailed
 from workly.domain.workspaces import DEFAULT_ID, Workspace
 from workly.store.alerts import Channel
 from workly.vault.signers import Signers
 from workly.vault.vault import CannotDecrypt
+
+if TYPE_CHECKING:
+    from workly.delivery.mail import Mailer
 
 NO_SMTP = "Email needs WORKLY_SMTP_URL and WORKLY_SMTP_FROM to be set on the server."
 
@@ -19,7 +22,7 @@ NO_SMTP = "Email needs WORKLY_SMTP_URL and WORKLY_SMTP_FROM to be set on the ser
 class AlertSender:
     client: Client
     signers: Signers
-    mailer: Mailer | None
+    mailer: "Mailer | None"
 
     async def send(self, workspace: Workspace, channel: Channel, message: Message, now: int) -> None:
         subject, body, events = message

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from workly.alerts.alerter import Alerter
 from workly.alerts.courier import Courier
@@ -14,7 +15,6 @@ from workly.broker import connection
 from workly.broker.checks import check_redis
 from workly.delivery.client import Client, Sender
 from workly.delivery.guard import Guard
-from workly.delivery.notices import Mailer
 from workly.delivery.signing import Signer
 from workly.domain.access import ROOT
 from workly.domain.errors import StartupError, Unavailable
@@ -43,6 +43,9 @@ from workly.tracing.switch import traced
 from workly.vault.signers import Signers
 from workly.vault.targets import TargetSecrets
 from workly.vault.vault import Vault
+
+if TYPE_CHECKING:
+    from workly.delivery.mail import Mailer
 
 # What a stop may take beyond WORKLY_SHUTDOWN_TIMEOUT: writing the last results, and handing things back.
 _RECORDING_SECONDS, _HANDING_BACK_SECONDS = 3, 1
@@ -229,9 +232,11 @@ def _ms(period: timedelta) -> int:
     return period // timedelta(milliseconds=1)
 
 
-def _mailer(settings: Settings) -> Mailer | None:
+def _mailer(settings: Settings) -> "Mailer | None":
     if not (settings.smtp_url and settings.smtp_from):
         return None
+    from workly.delivery.mail import Mailer  # Its libraries take memory, and most servers send no mail.
+
     try:
         return Mailer(settings.smtp_url, settings.smtp_from)
     except ValueError as error:
