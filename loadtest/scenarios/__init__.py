@@ -13,6 +13,7 @@ from loadtest.scenarios import (
     https,
     isolation,
     lanes,
+    light,
     limits,
     long_jobs,
     publishing,
@@ -77,6 +78,7 @@ _BY_SUITE = {
     "network": {"distance": partial(distance.distance, list(distance.WORKLOADS)), "https": https.https},
     "size": {
         "cpu": cost.cpu,
+        "light": light.light,
         "large-payloads": cost.large_payloads,
         "growth": growth.tenfold,
         "unanalysed": growth.unanalysed,
