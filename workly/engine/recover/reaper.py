@@ -40,8 +40,7 @@ class Reaper:
             now = self.clock.now_ms()
             held = [t for t in read if t.is_detached and open_lease_of(t) in lapsed and t.queue_id in queues]
             lapsed.difference_update(map(open_lease_of, held))
-            for lease in lapsed:
-                self.leases.free_slots([lease])
+            self.leases.free_slots(lapsed)
             for task in read:
                 lease = open_lease_of(task)
                 if lease in lapsed and (queue := queues.get(task.queue_id)):
