@@ -171,17 +171,20 @@ def test_events_tell_only_of_the_keys_workspace(tenant, hook, run):
         one.root.delete(one.path).expect(204)
         return stream.read().count(b"event: change")
 
+    def hear_a_change():
+        assert [heard.readline() for _ in range(3)][0] == b"event: change\n"
+
     quiet, busy = tenant(), tenant()
-    busy.api.deliver("q", hook.url)
     heard = follow(busy)
-    busy.api.deliver("q", hook.url)
-    assert (
-        heard.readline() == b"event: change\n"
-    )  # By now the making of `quiet`'s key has been published too.
+    # The making of `quiet`'s key is a change too, and each process publishes on its own beat. So wait for a
+    # later change by the same process, which a delivery is not. The first event may be the subscription's.
+    for _ in range(2):
+        busy.api.post("/v1/groups", {}).expect(201)
+        hear_a_change()
     unheard = follow(quiet)
     for _ in range(2):
         busy.api.deliver("q", hook.url)
-        assert [heard.readline() for _ in range(3)][-1] == b"event: change\n"
+        hear_a_change()
     assert changes_until_revoked(quiet, unheard) == 0
 
 
