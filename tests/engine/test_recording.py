@@ -3,7 +3,7 @@
 import pytest
 
 from workly.engine import recycling, results
-from workly.operations import tasks
+from workly.operations import groups, tasks
 
 
 @pytest.mark.parametrize(("worth_a_second", "statements"), [(2, 2), (100, 1)])
@@ -35,6 +35,50 @@ async def test_a_success_whose_task_was_cancelled_meanwhile_is_kept_with_it(worl
     await world.one.step("record")
     assert [(await world.task(id)).state for id in ids] == ["cancelled", "succeeded"]
     assert [await world.outcomes(id) for id in ids] == [["success"]] * 2
+
+
+async def answered_in_a_closed_group(world, count):
+    """Return the ids of the group and of its tasks, whose successes have yet to be recorded."""
+    await world.put_queue(max_concurrency=count)
+    group_id = await world.open_group()
+    ids = [await world.enqueue(group_id=group_id) for _ in range(count)]
+    await world.api.call(groups.close_group, group_id)
+    await world.one.step("dispatch")
+    await world.answer_all()
+    return group_id, ids
+
+
+async def counts_of(world, group_id):
+    group = await world.api.call(groups.get_group, group_id)
+    return group.status, group.succeeded, group.cancelled
+
+
+async def test_the_first_successes_of_a_group_are_counted_without_being_read(world):
+    group_id, _ = await answered_in_a_closed_group(world, 3)
+    world.round_trips.clear()
+    await world.one.step("record_with_reactions")
+    assert "_lock" not in world.round_trips
+    assert await counts_of(world, group_id) == ("succeeded", 3, 0)
+
+
+async def test_a_group_does_not_count_the_success_of_a_task_that_was_cancelled_meanwhile(world):
+    group_id, ids = await answered_in_a_closed_group(world, 3)
+    await world.api.call(tasks.cancel_task, ids[0])
+    world.round_trips.clear()
+    await world.one.step("record_with_reactions")
+    assert "_lock" in world.round_trips
+    assert await counts_of(world, group_id) == ("failed", 2, 1)
+    assert [await world.outcomes(id) for id in ids] == [["success"]] * 3
+
+
+@pytest.mark.parametrize("point", ["before transaction", "after transaction"])
+async def test_successes_that_meet_an_outage_are_counted_once_and_call_back_once(world, point):
+    group_id, ids = await answered_in_a_closed_group(world, 3)
+    await (await world.one.step("record_with_reactions", until=point)).fail()
+    await world.drain()
+    assert await counts_of(world, group_id) == ("succeeded", 3, 0)
+    assert [await world.outcomes(id) for id in ids] == [["success"]] * 3
+    assert len(world.sent) == len(ids) + 1
 
 
 @pytest.mark.parametrize(("payload_bytes", "vacuums"), [(100, 0), (1000, 1)])

@@ -30,11 +30,11 @@ class Group(msgspec.Struct):
     def remaining(self) -> int:
         return self.total - self.succeeded - self.failed - self.cancelled
 
-    def move(self, old_state: str | None, new_state: str | None) -> None:
-        """Count one task's change of state; None is outside the group. A finished group is frozen."""
+    def move(self, old_state: str | None, new_state: str | None, count: int = 1) -> None:
+        """Count tasks that change their state; None is outside the group. A finished group is frozen."""
         if self.finished_at is not None:
             return
-        for state, step in ((old_state, -1), (new_state, 1)):
+        for state, step in ((old_state, -count), (new_state, count)):
             if state is None:
                 self.total -= step
             elif state != "pending":

@@ -37,6 +37,9 @@ class Reaction:
     # Steps that do its work within the one statement of a plain batch, when no other reaction is about a
     # task. The results that this leaves out are written in a transaction, as usual.
     shortcut: Shortcut | None = None
+    # Whether `after_successes` can stand for both hooks, when first attempts succeed and no other reaction is
+    # about their tasks. That spares reading each task again, and making a transition of it.
+    has_success_shortcut = False
     # Whether to try `accept_at_once` first, for an enqueue of one task that no other reaction is about.
     has_accept_shortcut = False
 
@@ -64,6 +67,9 @@ class Reaction:
 
     async def after_write(self, transaction: "Transaction", transitions: Sequence[Transition]) -> None:
         """This is given only the transitions that were written."""
+
+    async def after_successes(self, transaction: "Transaction", saved: Sequence[Task]) -> None:
+        """These have gone from `pending` to `succeeded`. They are given as they started."""
 
     async def after_groups_end(self, transaction: "Transaction", ended: Sequence[Group]) -> None:
         """Every reaction to changes hears of every group's end. They are locked, and have been saved."""

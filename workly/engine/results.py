@@ -17,8 +17,9 @@ from workly.domain.transitions import Transition, close_attempt, is_first_succes
 from workly.engine import reaction, suspension
 from workly.engine.detached.changes import write_detachings
 from workly.engine.leases import Leases, Retry
-from workly.engine.locks import Lock
+from workly.engine.locks import QUEUE, Lock
 from workly.engine.offer import Offer, Offerer
+from workly.engine.reaction import Reaction
 from workly.engine.reporting import AttemptLog, count_successes, count_transitions
 from workly.engine.result_memory import ResultMemory
 from workly.engine.runtime.wakeup import Wakeup
@@ -67,6 +68,15 @@ class ResultWriter:
 
     async def write_plain(self, batch: Sequence[PendingResult]) -> list[PendingResult]:
         """Write results that no reaction is about. Return those that were left out, as after a cancel."""
+        usual, others = self._first_successes_apart(batch)
+        if usual:
+            others += await self._settle_first_successes(usual, await self._save_successes(self._sql, usual))
+        return await self._write_at_once(others) if others else []
+
+    def _first_successes_apart(
+        self, batch: Sequence[PendingResult]
+    ) -> tuple[list[PendingResult], list[PendingResult]]:
+        """Return those for `store/successes.py`, if that is worth its statement, and the others."""
         usual, others = list[PendingResult](), list[PendingResult]()
         for result in batch:
             (usual if result.address and is_first_success(result.attempt) else others).append(result)
@@ -74,12 +84,17 @@ class ResultWriter:
         # Of two results of one task, it would be unknown which was saved.
         is_each_once = len(set(map(_id_of, usual))) == len(usual)
         if is_worth_it and is_each_once and not self._attempt_log.logs_successes:
-            batch = others + await self._write_first_successes(usual)
-        return await self._write_at_once(batch) if batch else []
+            return usual, others
+        return [], list(batch)
 
-    async def _write_first_successes(self, batch: list[PendingResult]) -> list[PendingResult]:
+    async def _save_successes(self, sql: Sql, batch: list[PendingResult]) -> set[str]:
         attempts, addresses = [result.attempt for result in batch], list(map(_address_of, batch))
-        saved_ids = await successes.save(self._sql, attempts, addresses, self._ids, self._clock.now_ms())
+        return await successes.save(sql, attempts, addresses, self._ids, self._clock.now_ms())
+
+    async def _settle_first_successes(
+        self, batch: list[PendingResult], saved_ids: set[str]
+    ) -> list[PendingResult]:
+        """Count those that were saved and end their leases. Return the others."""
         left = []
         if len(saved_ids) < len(batch):  # Their rows are no longer at those addresses.
             left = [replace(result, address="") for result in batch if _id_of(result) not in saved_ids]
@@ -129,17 +144,43 @@ class ResultWriter:
         return left
 
     async def write_with_reactions(self, batch: Sequence[PendingResult]) -> None:
-        by_shortcut: dict[Shortcut | None, list[PendingResult]] = defaultdict(list)
+        by_reactions: dict[tuple[Reaction, ...], list[PendingResult]] = defaultdict(list)
+        about, left = reaction.on_change().about, list[PendingResult]()
         for result in batch:
-            about = reaction.on_change().about(result.attempt.task, result.queue)
-            shortcut = about[0].shortcut if len(about) == 1 else None
-            shortcut = shortcut if about else NO_SHORTCUT
-            by_shortcut[None if result.attempt.needs_transaction else shortcut].append(result)
-        left = []
-        for shortcut, results in by_shortcut.items():
-            left += await self._write_at_once(results, shortcut) if shortcut else results
+            if result.attempt.needs_transaction:
+                left.append(result)
+            else:
+                by_reactions[tuple(about(result.attempt.task, result.queue))].append(result)
+        for reactions, results in by_reactions.items():
+            match reactions:
+                case []:
+                    left += await self._write_at_once(results)
+                case [only] if only.shortcut:
+                    left += await self._write_at_once(results, only.shortcut)
+                case [only] if only.has_success_shortcut:
+                    left += await self._write_successes_with(results, only)
+                case _:
+                    left += results
         if left:
             await self.write_in_transaction(left)
+
+    async def _write_successes_with(self, batch: list[PendingResult], only: Reaction) -> list[PendingResult]:
+        """Write first successes under the reaction's locks, but without reading them. Return the rest."""
+        usual, others = self._first_successes_apart(batch)
+
+        async def write(transaction: Transaction) -> set[str]:
+            tasks, queues = [result.attempt.task for result in usual], transaction.queues
+            await transaction.lock({(QUEUE, task.queue_id) for task in tasks})
+            await transaction.lock(
+                filter(None, {only.lock_for(task, queues.get(task.queue_id)) for task in tasks})
+            )
+            saved_ids = await self._save_successes(transaction.sql, usual)
+            await only.after_successes(transaction, [task for task in tasks if task.id in saved_ids])
+            return saved_ids
+
+        if usual:
+            others += await self._settle_first_successes(usual, await self._transactions.run(write))
+        return others
 
     async def write_in_transaction(
         self, batch: Sequence[PendingResult], *, skips_locked: bool = False

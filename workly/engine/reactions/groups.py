@@ -1,5 +1,6 @@
 """A group counts its tasks as they come and end. Once it is closed and all have ended, it calls back."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from workly.domain.errors import GroupClosed, Missing
@@ -28,7 +29,7 @@ GROUP = LockKind("group", 20, _lock_groups, groups.try_lock)
 
 class Groups(Reaction):
     task_field = "group_id"
-    on_create = on_change = True
+    on_create = on_change = has_success_shortcut = True
 
     def lock_for(self, task: Task, queue: Queue | None) -> Lock:
         return GROUP, task.group_id
@@ -42,12 +43,20 @@ class Groups(Reaction):
             raise GroupClosed(group_id)
 
     async def after_write(self, transaction: Transaction, transitions: Sequence[Transition]) -> None:
-        locked, moved = transaction.locked(GROUP), {}
-        for one in transitions:
-            if one.old_state != one.new_state and (group := locked.get(one.task.group_id or "")):
-                group.move(one.old_state, one.new_state)
-                moved[group.id] = group
-        await _save(transaction, moved.values())
+        await _count(transaction, [(one.task.group_id, one.old_state, one.new_state) for one in transitions])
+
+    async def after_successes(self, transaction: Transaction, saved: Sequence[Task]) -> None:
+        await _count(transaction, [(task.group_id, "pending", "succeeded") for task in saved])
+
+
+async def _count(transaction: Transaction, moves: list[tuple[str | None, str | None, str | None]]) -> None:
+    """Each move is a group's id, and the old and the new state of one of its tasks."""
+    locked, moved = transaction.locked(GROUP), {}
+    for (group_id, old_state, new_state), count in Counter(moves).items():
+        if old_state != new_state and (group := locked.get(group_id or "")):
+            group.move(old_state, new_state, count)
+            moved[group.id] = group
+    await _save(transaction, moved.values())
 
 
 async def close(transaction: Transaction, group_id: str) -> Group:
