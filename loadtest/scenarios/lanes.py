@@ -13,6 +13,8 @@ from loadtest.trickle import Trickle
 from loadtest.usage import redis_entries, redis_scripts
 from tests.harness import Server
 
+WIDE_LANES = {"max_concurrency": WIDE}  # Or one lane would get only half of the queue's slots.
+
 
 async def fairness(rig: Rig) -> None:
     async with rig.stack() as stack, Endpoint(HANG) as hanging, Endpoint() as healthy:
@@ -59,24 +61,38 @@ async def hanging(rig: Rig) -> None:
     rig.report.figure("rate with 50 hanging, of the rate with none", share, "%", at_least(80))
 
 
-async def many(rig: Rig) -> None:
-    count = rig.size(100_000)
-    wide_lanes = {"max_concurrency": WIDE}  # Or the one lane would get only half of the queue's slots.
+async def one_lane_rate(rig: Rig, count: int) -> float:
     async with rig.stack() as stack:
-        one = await drain_rate(stack.server, "one", count, fields=lambda _: {"lane": "one"}, lanes=wide_lanes)
-    rig.report.figure(f"one lane with {count:,} tasks", one, "tasks/s")
+        return await drain_rate(
+            stack.server, "one", count, fields=lambda _: {"lane": "one"}, lanes=WIDE_LANES
+        )
 
+
+async def many_lanes_rate(rig: Rig, count: int) -> tuple[float, int]:
+    """Also return how many entries the lanes have left in Redis."""
     async with rig.stack() as stack:
-        await drain_rate(stack.server, "many", 1, lanes=wide_lanes)
+        await drain_rate(stack.server, "many", 1, lanes=WIDE_LANES)
         await asyncio.sleep(1)  # For that task's lease to end.
         before = redis_entries(stack.redis)
-        each = await drain_rate(
-            stack.server, "many", count, fields=lambda n: {"lane": f"lane-{n}"}, lanes=wide_lanes
+        rate = await drain_rate(
+            stack.server, "many", count, fields=lambda n: {"lane": f"lane-{n}"}, lanes=WIDE_LANES
         )
-        rig.report.figure(f"{count:,} lanes with one task each", each, "tasks/s")
-        rig.report.figure("rate of many lanes, of the rate of one", 100 * each / one, "%", at_least(70))
         await until(lambda: redis_entries(stack.redis) <= before, 10)
-        rig.report.figure("left in Redis", redis_entries(stack.redis) - before, "entries", at_most(0))
+        return rate, redis_entries(stack.redis) - before
+
+
+async def many(rig: Rig) -> None:
+    count, one, each, most_left = rig.size(100_000), [], [], 0
+    for _ in range(rig.rounds):
+        one.append(await one_lane_rate(rig, count))
+        rate, left = await many_lanes_rate(rig, count)
+        each.append(rate)
+        most_left = max(most_left, left)
+    rig.report.figure(f"one lane with {count:,} tasks", statistics.median(one), "tasks/s", runs=one)
+    rig.report.figure(f"{count:,} lanes with one task each", statistics.median(each), "tasks/s", runs=each)
+    share = statistics.median(100 * b / a for a, b in zip(one, each, strict=True))
+    rig.report.figure("rate of many lanes, of the rate of one", share, "%", at_least(70))
+    rig.report.figure("left in Redis", most_left, "entries", at_most(0))
 
 
 async def script_microseconds_per_task(rig: Rig, stack: Stack, queue: Queue) -> float:
