@@ -172,7 +172,7 @@ def test_events_tell_only_of_the_keys_workspace(tenant, hook, run):
         return stream.read().count(b"event: change")
 
     def hear_a_change():
-        assert [heard.readline() for _ in range(3)][0] == b"event: change\n"
+        assert b"".join(heard.readline() for _ in range(3)) == b"event: change\ndata: {}\n\n"
 
     quiet, busy = tenant(), tenant()
     heard = follow(busy)

@@ -29,7 +29,7 @@ _DECIDING_HEADERS = "Authorization", "Workly-Workspace", "Host", "Origin"
 class Head(msgspec.Struct, frozen=True):
     method: str
     raw_path: str
-    headers: dict[str, str]
+    headers: dict[str, str]  # Each name is in title case.
     body_begins_at: int
     body_ends_at: int
     access: str  # All that decides whether its request is let in, and as whom.
@@ -39,14 +39,23 @@ class Head(msgspec.Struct, frozen=True):
 class WholeRequest(msgspec.Struct, gc=False):
     """It has those attributes of aiohttp's request that a call of the API reads."""
 
-    method: str
-    raw_path: str
-    headers: dict[str, str]  # Each name is in title case.
-    body: bytes
     head: Head
+    body: bytes
 
     keep_alive = True
     version = HttpVersion11
+
+    @property
+    def method(self) -> str:
+        return self.head.method
+
+    @property
+    def raw_path(self) -> str:
+        return self.head.raw_path
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return self.head.headers
 
     @property
     def body_exists(self) -> bool:

@@ -29,7 +29,7 @@ def task_id_of(lease: Lease) -> str:
 
 
 def by_task_id(leases: Iterable[Lease]) -> dict[str, Lease]:
-    return {lease[: lease.index(" ")]: lease for lease in leases}
+    return {task_id_of(lease): lease for lease in leases}
 
 
 def lane_key_of(lease: Lease) -> tuple[int, str]:

@@ -85,7 +85,7 @@ class Connection(web.RequestHandler):
         super().data_received(self._take_held())
 
     def answer_the_ordinary_way(self, head: Head, body: bytes) -> None:
-        request = WholeRequest(head.method, head.raw_path, head.headers, body, head)
+        request = WholeRequest(head, body)
         self._answering = self._loop.create_task(self._answer(self._site.answer_whole, request))
 
     def answer_left_out(self, task: LeftOut) -> None:

@@ -164,7 +164,7 @@ class _Pool:
         self._idle: list[_Session] = []
 
     def fetch(self, query: str | Statement, batch: Batch = (), /, **values: Any) -> _Rows:
-        return self._run(lambda session: session.connection.fetch(*_arguments(query, batch, values)), True)
+        return self._run(lambda session: session.fetch(query, batch, **values), is_one_statement=True)
 
     async def transact(self, work: Callable[[Sql], Awaitable[T]]) -> T:
         return await self._run(work, is_one_statement=False)

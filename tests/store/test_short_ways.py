@@ -1,4 +1,4 @@
-"""The short way of saving first successes stores just what the general way does."""
+"""The short ways of saving first successes, and of taking attempts back, store what the general way does."""
 
 import pytest
 from msgspec.structs import replace
@@ -20,6 +20,13 @@ RESULTS = [
 FIELDS = [{}, {"lane": "a", "priority": 3}, {"labels": '{"a":"b"}'}, {"idempotency_key": "k", "position": 7}]
 
 
+async def start(db, queue, ids, now):
+    stored = await installation.read(db)
+    await installation.replace_epoch(db, stored, "1-a", "redis")
+    claim = {"epochs": {stored.id: "1-a"}, "stamps": [queue.stamp], "token": "t", "now": now, "largest": 99}
+    return await attempts.start(db, ids, **claim)
+
+
 async def ended_in_a_new_queue(db, name, waited_ms):
     """The first of them has expired and been replayed, so it has an error and no attempt."""
     queue = await add_queue(db, name)
@@ -28,10 +35,7 @@ async def ended_in_a_new_queue(db, name, waited_ms):
     await db.fetch(
         "UPDATE live_tasks SET last_error = 'expired', replayed = TRUE WHERE id = :id", id=new[0].id
     )
-    stored = await installation.read(db)
-    await installation.replace_epoch(db, stored, "1-a", "redis")
-    claim = {"epochs": {stored.id: "1-a"}, "stamps": [queue.stamp], "token": "t", "now": NOW, "largest": 99}
-    rows = sorted(map(tuple, await attempts.start(db, [task.id for task in new], **claim)), reverse=True)
+    rows = sorted(map(tuple, await start(db, queue, [task.id for task in new], NOW)), reverse=True)
     ended = [
         EndedAttempt(Task(*row[: len(TASK_TYPES)]), result, NOW + 10 * number, None, waited_ms * number)
         for number, (row, result) in enumerate(zip(rows, RESULTS, strict=True))
@@ -71,3 +75,16 @@ async def test_a_task_that_has_changed_since_its_start_is_left_alone(db):
     assert await successes.save(db, ended, addresses, IdMaker(), NOW) == {one.task.id for one in others}
     left = await tasks.live_by_id(db, [one.task.id for one in ended])
     assert [(task.state, task.token) for task in left] == [("pending", "t"), ("cancelled", "t")]
+
+
+@pytest.mark.parametrize("has_failed_before", [False, True])
+async def test_both_ways_take_back_the_same(db, has_failed_before):
+    queue, ended, _ = await ended_in_a_new_queue(db, "q", 0)
+    ids = [one.task.id for one in ended]
+    if has_failed_before:
+        failed = [replace(one, result=Result("http_error", 500), retry_at=NOW) for one in ended]
+        await save(db, [transitions.close_attempt(one.task, one) for one in failed])
+        await start(db, queue, ids, NOW + 1000)
+    started = await tasks.live_by_id(db, ids)
+    assert await attempts.take_back(db, started) == set(ids)
+    assert await tasks.live_by_id(db, ids) == [transitions.take_back(task).task for task in started]
