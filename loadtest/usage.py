@@ -26,6 +26,13 @@ def memory_mb(program: Process) -> float:
     return sum(psutil.Process(pid).memory_info().rss for pid in [program.pid, *program.child_pids()]) / MB
 
 
+def proportional_memory_mb(program: Process) -> float:
+    """PSS, summed over the processes, so that a page which they share counts once. Linux only."""
+    return (
+        sum(psutil.Process(pid).memory_full_info().pss for pid in [program.pid, *program.child_pids()]) / MB
+    )
+
+
 def peak_process_mb(program: Process) -> float:
     """The most resident memory that any one of the processes has ever had. Linux only."""
     statuses = (Path(f"/proc/{pid}/status").read_text() for pid in [program.pid, *program.child_pids()])

@@ -79,6 +79,7 @@ _BY_SUITE = {
     "size": {
         "cpu": cost.cpu,
         "light": light.light,
+        "idle-memory": light.idle_memory,
         "large-payloads": cost.large_payloads,
         "growth": growth.tenfold,
         "unanalysed": growth.unanalysed,

@@ -1,15 +1,17 @@
-"""What a task costs at 100 a second, which is how most servers live, beside the first release."""
+"""What a light load costs, and none at all, beside the first release. That is how most servers live."""
 
+import asyncio
 import statistics
 import time
 from contextlib import AsyncExitStack
+from pathlib import Path
 from typing import NamedTuple
 
 from loadtest.queues import Queue
 from loadtest.report import at_most
 from loadtest.rig import Rig, Stack, first_release
 from loadtest.traffic import Endpoint
-from loadtest.usage import cpu_seconds
+from loadtest.usage import cpu_seconds, proportional_memory_mb
 
 RATE, TASKS_IN_A_TURN, TURNS_IN_A_ROUND = 100, 300, 4
 
@@ -47,3 +49,23 @@ async def light(rig: Rig) -> None:
         rig.report.figure(
             f"{name}, of the release's", statistics.median(shares), "%", at_most(most), runs=shares
         )
+
+
+async def idle_megabytes(rig: Rig, binary: Path) -> list[float]:
+    """After a start that migrates, which loads Alembic and SQLAlchemy, and after one that does not."""
+    sizes = []
+    async with rig.stack(binary, warm=False) as stack:
+        for is_first in (True, False):
+            if not is_first:
+                stack.server.restart()
+            await asyncio.sleep(rig.seconds(5))  # For each loop to have run.
+            sizes.append(proportional_memory_mb(stack.server))
+    return sizes
+
+
+async def idle_memory(rig: Rig) -> None:
+    with first_release() as release:
+        ours, theirs = [await idle_megabytes(rig, binary) for binary in (rig.ours, release)]
+    for name, size, released in zip(("first start", "later start"), ours, theirs, strict=True):
+        rig.report.figure(name, size, "MB")
+        rig.report.figure(f"{name}, of the release's", 100 * size / released, "%", at_most(100))

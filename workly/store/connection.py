@@ -6,7 +6,6 @@ from workly.domain.errors import StartupError
 from workly.store.postgres import Postgres
 from workly.store.postgres_url import SETTING, PostgresUrl
 from workly.store.sql import Database
-from workly.store.sqlite import Sqlite
 
 _SQLITE = "sqlite://"
 
@@ -16,7 +15,11 @@ def is_sqlite(url: str) -> bool:
 
 
 def open_database(url: str) -> Database:
-    return Sqlite(sqlite_path(url)) if is_sqlite(url) else open_postgres(url)
+    if not is_sqlite(url):
+        return open_postgres(url)
+    from workly.store.sqlite import Sqlite  # A server on Postgres is spared a megabyte.
+
+    return Sqlite(sqlite_path(url))
 
 
 def open_postgres(url: str) -> Postgres:
