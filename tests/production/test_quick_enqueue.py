@@ -15,6 +15,11 @@ URL = "http://user:password@127.0.0.1:1/?token=secret"
 VARYING = {"id", "created_at", "updated_at", "run_at", "expires_at", "idempotency_key"}
 
 
+def comparable(reply):
+    shown = {name: name in VARYING or value for name, value in reply.json().items()}
+    return reply.status, reply.headers["Workly-Ignored"], shown
+
+
 def after_a_plain_one(api, queue, body, headers=None):
     api.enqueue(queue, URL)
     return api.post(f"/v1/queues/{queue}/tasks", body, headers)
@@ -42,14 +47,51 @@ def after_a_plain_one(api, queue, body, headers=None):
 )
 @pytest.mark.parametrize("mode", ["serve"])
 def test_it_gets_the_reply_of_the_ordinary_way(with_role, paused_queue, role, body):
-    def comparable(reply):
-        shown = {name: name in VARYING or value for name, value in reply.json().items()}
-        return reply.status, reply.headers["Workly-Ignored"], shown
-
     client, source = with_role(role), body if isinstance(body, bytes) else json.dumps(body).encode()
     quick = after_a_plain_one(client, paused_queue, source)
     ordinary = client.post(f"/v1/queues/{paused_queue}/tasks", source, {"Connection": "close"})
     assert comparable(quick) == comparable(ordinary)
+
+
+@pytest.mark.parametrize("role", ["admin", "app", "enqueue"])
+@pytest.mark.parametrize("mode", ["serve"])
+def test_a_task_for_a_target_gets_the_reply_of_the_ordinary_way(api, with_role, paused_queue, role):
+    client, path, name = with_role(role), f"/v1/queues/{paused_queue}/tasks", paused_queue
+    api.put(f"/v1/targets/{name}", {"url": "http://127.0.0.1:1/in?token=secret"}).expect(201)
+    api.put(f"/v1/queues/{paused_queue}", {"target": name, "lanes": {"by_host": True}}).expect(200)
+    for body in (
+        {"target": name},
+        {"target": name, "path": "/a?b=c", "lane": "own"},
+        {"path": "/of-the-queue"},
+        {},
+        {"target": name, "path": "/../a"},
+        {"target": name, "on_complete": {"target": "missing"}},
+        {"url": URL, "on_complete": {"target": name}},
+    ):
+        for _ in range(2):  # The first reads the target.
+            client.post(path, {"target": name}).expect(201)
+        quick = client.post(path, body)
+        assert comparable(quick) == comparable(client.post(path, body, {"Connection": "close"}))
+
+
+def test_it_follows_what_another_server_does_to_targets(start_server):
+    one = start_server("serve")
+    other = start_server("serve", **one.storage).api
+
+    def enqueue_after(change):
+        other.put("/v1/queues/q", {"target": "old"})
+        for _ in range(3):
+            one.api.post("/v1/queues/q/tasks", {"delay_seconds": 99}).expect(201)
+        change()
+        return one.api.post("/v1/queues/q/tasks", {"delay_seconds": 99})
+
+    for name in ("old", "new"):
+        other.put(f"/v1/targets/{name}", {"url": f"http://127.0.0.1:1/{name}"}).expect(201)
+    assert enqueue_after(lambda: other.put("/v1/queues/q", {"target": "new"})).expect(201)["target"] == "new"
+    refused = enqueue_after(lambda: other.put("/v1/queues/q", {})).expect(400)
+    assert "its queue has no target" in refused["error"]["message"]
+    moved = enqueue_after(lambda: other.put("/v1/targets/old", {"url": "http://127.0.0.1:1/moved"}))
+    assert moved.expect(201)["url"] == "http://127.0.0.1:1/moved"
 
 
 def test_a_repeated_key_gives_the_first_task(api, paused_queue):

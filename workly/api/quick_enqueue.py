@@ -21,7 +21,9 @@ from workly.domain.tasks import FullTask
 from workly.domain.workspaces import DEFAULT_ID
 from workly.engine.accept import Candidate
 from workly.operations.context import Context
+from workly.operations.destinations import url_for
 from workly.operations.enqueue import candidate_of, needs_target, show_one
+from workly.operations.enqueue_by_target import ByTarget, accept_left_out, addressed_at_once
 from workly.wire import tasks as wire
 from workly.wire.redaction import hide_secrets_in, parts_of
 
@@ -51,7 +53,7 @@ class LeftOut(msgspec.Struct):
     async def finish(self) -> bytes:
         if self.error:
             raise self.error
-        accepted = await self.context.acceptor.accept_left_out(self.new.queue, self.candidate)
+        accepted = await accept_left_out(self.context, self.new.queue, self.candidate)
         shown = await show_one(self.context, accepted)
         return _reply(shown.reply, 201 if shown.created else 200, self.context.caller.is_redacted)
 
@@ -116,8 +118,10 @@ class QuickEnqueues:
             _, head, body = request
             try:
                 body.decode()  # msgspec does not check the bytes of a payload.
-                if not needs_target(task := _decode(body)):
-                    candidates.append(candidate_of(task, id, now, most_bytes, head.traceparent))
+                task = _decode(body)
+                candidate = candidate_of(task, id, now, most_bytes, head.traceparent)
+                if ready := (_addressed(permit, task, candidate) if needs_target(task) else candidate):
+                    candidates.append(ready)
                     taken.append(request)
                     continue
             except Exception:  # The ordinary way meets it again, and knows what to say.
@@ -149,6 +153,8 @@ class QuickEnqueues:
         for (client, _, _), candidate, one in zip(requests, candidates, new, strict=True):
             if one.task.id in stored_ids:
                 shown = wire.show_task(one.task, one.request, one.queue.name)
+                if isinstance(candidate, ByTarget):
+                    shown.url = url_for(context.caller, candidate.address, shown.path)
                 self._replies.append((client, _reply(shown, 201, is_redacted)))
             else:
                 client.answer_left_out(LeftOut(context, candidate, one, error))
@@ -161,6 +167,11 @@ class QuickEnqueues:
         replies, self._replies = self._replies, []
         for client, reply in replies:
             client.write_reply(reply)
+
+
+def _addressed(permit: Permit, task: wire.NewTask, candidate: Candidate) -> Candidate | None:
+    has_second_target = task.on_complete and task.on_complete.target
+    return None if has_second_target else addressed_at_once(permit.context, permit.queue, candidate)
 
 
 def _reply(shown: wire.Task, status: int, is_redacted: bool) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from workly.delivery.envelope import TargetLines
 from workly.delivery.headers import line_of
+from workly.domain.access import Caller
 from workly.domain.errors import Missing
 from workly.domain.targets import HIDDEN, Address, Credentials, join_url
 from workly.engine.runtime.pacing import paced
@@ -36,12 +37,14 @@ async def show_urls_of(
     if not by_target:
         return
     found = known or await _addresses(context, {name for _, name in by_target})
-    # The role `enqueue` is otherwise shown all, since it sees only what it has sent.
-    hides_query = context.caller.role != "admin"
     for one, name in by_target:
-        one.url = join_url(found[name].url, one.path or "") if name in found else ""
-        if hides_query and name in found and "?" in found[name].url:
-            one.url = url_without_secrets(one.url)
+        one.url = url_for(context.caller, found[name], one.path) if name in found else ""
+
+
+def url_for(caller: Caller, address: Address, path: str | None) -> str:
+    url = join_url(address.url, path or "")
+    # The role `enqueue` is otherwise shown all, since it sees only what it has sent.
+    return url_without_secrets(url) if caller.role != "admin" and "?" in address.url else url
 
 
 async def as_sent(context: Context, name: str, path: str) -> tuple[str, TargetLines]:

@@ -52,6 +52,23 @@ async def accept_by_target(context: Context, queue: str, candidates: list[Candid
     raise Invalid(blame(first.index, NO_DESTINATION))
 
 
+def addressed_at_once(context: Context, full_name: str, candidate: Candidate) -> ByTarget | None:
+    """Return None unless this process has just read its target."""
+    name = candidate.task.target
+    if name is None and (queue := context.queue_cache.by_name.get(full_name)):
+        name = queue.settings.target or None
+    address = context.target_addresses.at_hand((context.scope.workspace_id, name)) if name else None
+    return address and ByTarget(candidate.task, candidate.request, candidate.index, address)
+
+
+async def accept_left_out(context: Context, queue: Queue, candidate: Candidate) -> Accepted:
+    """For a task that a plain batch has not stored, which may be since its queue has another target now."""
+    try:
+        return await context.acceptor.accept_left_out(queue, candidate)
+    except _DefaultChanged:
+        return (await accept_by_target(context, queue.name, [candidate]))[0]
+
+
 def _leaves_it_to_the_queue(candidate: Candidate) -> bool:
     # Its request then holds a path, or nothing.
     return candidate.task.target is None and candidate.request.url[:1] in ("", "/")

@@ -34,6 +34,9 @@ class TargetAddresses:
             found |= {key: read[key] for key in unknown if key in read}
         return found
 
+    def at_hand(self, key: TargetKey) -> Address | None:
+        return self._trusted().get(key)
+
     async def wait_until_forgotten(self) -> None:
         """Call this after the commit that has moved or deleted a target."""
         self._known = {}
