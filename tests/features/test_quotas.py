@@ -159,32 +159,42 @@ def test_many_hung_queues_leave_slots_for_another_workspace(tenant, endpoint, ho
     assert hung.count() == MAX_IN_FLIGHT * 95 // 100
 
 
-def test_events_tell_only_of_the_keys_workspace(tenant, hook, run):
-    def follow(one):
-        connection = http.client.HTTPConnection(*one.replica.address, timeout=DEADLINE)
-        run(contextlib.closing(connection)).request("GET", "/v1/events", headers=one.headers)
-        stream = connection.getresponse()
-        assert b"ready" in b"".join(stream.readline() for _ in range(4))
-        return stream
+def follow_events(one, run):
+    connection = http.client.HTTPConnection(*one.replica.address, timeout=DEADLINE)
+    run(contextlib.closing(connection)).request("GET", "/v1/events", headers=one.headers)
+    stream = connection.getresponse()
+    assert b"ready" in b"".join(stream.readline() for _ in range(4))
+    return stream
 
+
+def hear_a_change(stream):
+    assert b"".join(stream.readline() for _ in range(3)) == b"event: change\ndata: {}\n\n"
+
+
+def test_a_workspace_hears_when_its_quotas_change(tenant, run):
+    one = tenant()
+    stream = follow_events(one, run)
+    for most in range(10, 14):  # More than its making and the subscription could account for.
+        one.root.put(one.path, {"max_queues": most}).expect(200)
+        hear_a_change(stream)
+
+
+def test_events_tell_only_of_the_keys_workspace(tenant, hook, run):
     def changes_until_revoked(one, stream):
         one.root.delete(one.path).expect(204)
         return stream.read().count(b"event: change")
 
-    def hear_a_change():
-        assert b"".join(heard.readline() for _ in range(3)) == b"event: change\ndata: {}\n\n"
-
     quiet, busy = tenant(), tenant()
-    heard = follow(busy)
+    heard = follow_events(busy, run)
     # The making of `quiet`'s key is a change too, and each process publishes on its own beat. So wait for a
     # later change by the same process, which a delivery is not. The first event may be the subscription's.
     for _ in range(2):
         busy.api.post("/v1/groups", {}).expect(201)
-        hear_a_change()
-    unheard = follow(quiet)
+        hear_a_change(heard)
+    unheard = follow_events(quiet, run)
     for _ in range(2):
         busy.api.deliver("q", hook.url)
-        hear_a_change()
+        hear_a_change(heard)
     assert changes_until_revoked(quiet, unheard) == 0
 
 
