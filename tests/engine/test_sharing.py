@@ -51,8 +51,8 @@ def test_memory():
 def test_the_recorders_backlog(monkeypatch):
     monkeypatch.setattr(record, "MOST_WAITING", 10)
     recorder, light = record.Recorder(None, None, None, None), make_queue(1000, workspace=8)
-    recorder.plain.results += [PendingResult("", light, None)] * 2
-    flood = [PendingResult("", make_queue(id, workspace=7), None) for id in range(100)]
+    recorder.plain.results += [PendingResult("", light, None, ())] * 2
+    flood = [PendingResult("", make_queue(id, workspace=7), None, ()) for id in range(100)]
     recorder.plain.results += flood[:10]
     assert light.id not in recorder.backlog(is_shared=True).queues
     recorder.plain.results += flood[10:]

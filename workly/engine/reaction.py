@@ -85,20 +85,20 @@ class Reactions:
         self._field_values: Callable[[Task], tuple[Any, ...]] = attrgetter(*fields, *fields[:1])
         self._watching = functools.lru_cache(maxsize=4096)(self._find_watching)
 
-    def any_about(self, task: Task, queue: Queue) -> bool:
-        """The plain path asks this for every task, so it calls no reaction."""
-        return any(self._field_values(task)) or bool(self._watching(queue))
-
     def none_about(self, tasks: Iterable[Task], queue: Queue) -> bool:
         return not (self._watching(queue) or any(map(any, map(self._field_values, tasks))))
 
-    def about(self, task: Task, queue: Queue | None) -> list[Reaction]:
+    def about(self, task: Task, queue: Queue | None) -> tuple[Reaction, ...]:
         watching = self._watching(queue) if queue else ()
-        return [
-            reaction
-            for reaction in self.every
-            if reaction in watching or (reaction.task_field and getattr(task, reaction.task_field))
-        ]
+        if not any(self._field_values(task)):  # Every plain task is asked about.
+            return watching
+        return tuple(
+            [
+                reaction
+                for reaction in self.every
+                if reaction in watching or (reaction.task_field and getattr(task, reaction.task_field))
+            ]
+        )
 
     def locks_for(self, task: Task, queue: Queue | None) -> list[Lock]:
         return [lock for reaction in self.about(task, queue) if (lock := reaction.lock_for(task, queue))]

@@ -3,7 +3,7 @@
 Results wait in four buffers, each with a loop of its own, so that none is written behind another kind:
 
     plain      no reaction is about them, so a batch is one statement, or two if first successes go apart
-    reactions  a batch is a transaction, or one statement if its reaction has a shortcut
+    reactions  a batch is a transaction, unless its reaction has steps for the plain statement
     urgent     the same, but a task or a handler waits for each, so they are written at once
     large      each has a long body to store, so a batch is limited in bytes
 
@@ -96,16 +96,17 @@ class Recorder:
         self._every_list = [buffer.results for buffer in self._buffers]
 
     def add(self, lease: Lease, queue: Queue, attempt: EndedAttempt, address: str = "") -> None:
-        result = PendingResult(lease, queue, attempt, address)
+        reactions = self._reactions.about(attempt.task, queue)
+        result = PendingResult(lease, queue, attempt, reactions, address)
         if queue.id in self._set_aside.troubled_queues:
             self._set_aside.add(result)
         elif attempt.result.directives and attempt.needs_transaction:
             self.urgent.add(result)
         elif attempt.result.exact_body and result.size > SHOWN_BYTES:
             self.large.add(result)
-        elif not self._reactions.any_about(attempt.task, queue):
+        elif not reactions:
             self.plain.add(result)
-        elif any(one.is_urgent for one in self._reactions.about(attempt.task, queue)):
+        elif any(one.is_urgent for one in reactions):
             self.urgent.add(result)
         else:
             self.with_reactions.add(result)

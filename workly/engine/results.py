@@ -14,10 +14,10 @@ from workly.domain.ids import IdMaker
 from workly.domain.queues import Queue
 from workly.domain.tasks import EndedAttempt
 from workly.domain.transitions import Transition, close_attempt, is_first_success
-from workly.engine import reaction, suspension
+from workly.engine import suspension
 from workly.engine.detached.changes import write_detachings
 from workly.engine.leases import Leases, Retry
-from workly.engine.locks import QUEUE, Lock
+from workly.engine.locks import Lock
 from workly.engine.offer import Offer, Offerer
 from workly.engine.reaction import Reaction
 from workly.engine.reporting import AttemptLog, count_successes, count_transitions
@@ -35,6 +35,7 @@ class PendingResult(msgspec.Struct, gc=False):
     lease: Lease
     queue: Queue  # As it was when the attempt started.
     attempt: EndedAttempt
+    reactions: tuple[Reaction, ...]  # Those that are about its task.
     address: str = ""  # Where Start left the task's row, if this process started it.
 
     @property
@@ -145,12 +146,12 @@ class ResultWriter:
 
     async def write_with_reactions(self, batch: Sequence[PendingResult]) -> None:
         by_reactions: dict[tuple[Reaction, ...], list[PendingResult]] = defaultdict(list)
-        about, left = reaction.on_change().about, list[PendingResult]()
+        left = list[PendingResult]()
         for result in batch:
             if result.attempt.needs_transaction:
                 left.append(result)
             else:
-                by_reactions[tuple(about(result.attempt.task, result.queue))].append(result)
+                by_reactions[result.reactions].append(result)
         for reactions, results in by_reactions.items():
             match reactions:
                 case []:
@@ -169,11 +170,8 @@ class ResultWriter:
         usual, others = self._first_successes_apart(batch)
 
         async def write(transaction: Transaction) -> set[str]:
-            tasks, queues = [result.attempt.task for result in usual], transaction.queues
-            await transaction.lock({(QUEUE, task.queue_id) for task in tasks})
-            await transaction.lock(
-                filter(None, {only.lock_for(task, queues.get(task.queue_id)) for task in tasks})
-            )
+            tasks = [result.attempt.task for result in usual]
+            await transaction.lock_around(tasks)
             saved_ids = await self._save_successes(transaction.sql, usual)
             await only.after_successes(transaction, [task for task in tasks if task.id in saved_ids])
             return saved_ids

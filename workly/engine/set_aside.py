@@ -142,8 +142,8 @@ def _split(results: list[PendingResult]) -> tuple[list[PendingResult], list[Pend
 
 def _likeness(result: PendingResult) -> tuple[object, ...]:
     """Results that agree in this have the same reactions, and so take the same locks."""
-    reactions, task = reaction.on_change(), result.attempt.task
-    return result.queue.id, *reactions.about(task, result.queue), *reactions.locks_for(task, result.queue)
+    locks = reaction.on_change().locks_for(result.attempt.task, result.queue)
+    return result.queue.id, *result.reactions, *locks
 
 
 def _without_text(result: Result) -> Result:

@@ -116,16 +116,20 @@ class Transaction:
                 self._rows[kind].update(await kind.acquire(self.sql, wanted))
                 self._locks[kind] |= wanted
 
-    async def lock_tasks(self, some: Sequence[Task], beside: Collection[Lock] = ()) -> dict[str, Task]:
-        """Lock all that a transition of these tasks needs, and return those that exist, as they are now.
-
-        The locks in `beside` are taken in their turn, and their tasks are returned too.
-        """
+    async def lock_around(self, some: Sequence[Task], beside: Iterable[Lock] = ()) -> None:
+        """Lock all that a transition of these tasks needs but their own rows, and `beside` in their turn."""
         # What a task belongs to never changes, so it may have been read with no lock.
         await self.lock({(QUEUE, task.queue_id) for task in some})
         locks_for = reaction.on_change().locks_for
-        around = [lock for task in some for lock in locks_for(task, self.queues.get(task.queue_id))]
-        await self.lock([*around, *(lock for lock in beside if lock[0] is not TASK)])
+        around = {lock for task in some for lock in locks_for(task, self.queues.get(task.queue_id))}
+        await self.lock(around.union(beside))
+
+    async def lock_tasks(self, some: Sequence[Task], beside: Collection[Lock] = ()) -> dict[str, Task]:
+        """Lock these tasks with all around them, and return those that exist, as they are now.
+
+        The locks in `beside` are taken in their turn, and their tasks are returned too.
+        """
+        await self.lock_around(some, (lock for lock in beside if lock[0] is not TASK))
         task_ids = [task.id for task in some] + [key for kind, key in beside if kind is TASK]
         locked = dict(await TASK.acquire(self.sql, task_ids)) if task_ids else {}
         # Whoever has cancelled it may not have been answered yet, and this caller must not be sooner.
