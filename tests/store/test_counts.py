@@ -140,3 +140,13 @@ async def test_counts_are_folded_in_batches_and_are_right_after_each(db):
     for expected in 3, 3, 1, 0:
         assert await fold_in(db, limit=3) == expected
         assert await totals(db, queue) == (14, 0)
+
+
+async def test_a_fold_of_several_statements_keeps_every_count(db, monkeypatch):
+    monkeypatch.setattr(rollups, "_SUMS_IN_A_STATEMENT", 2)
+    queues = [await add_queue(db, f"q{number}") for number in range(3)]
+    for hours in range(3):
+        for count, queue in enumerate(queues, 1):
+            await count_as_created(db, queue, count, NOW - hours * HOUR)
+    assert await fold_in(db) == 9
+    assert [await totals(db, queue) for queue in queues] == [(3, 0), (6, 0), (9, 0)]

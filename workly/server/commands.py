@@ -29,7 +29,8 @@ from workly.store.connection import describe, is_sqlite, open_database
 log = logging.getLogger(__name__)
 
 # With the stock 700, each batch of tasks is searched for cycles several times while it is in use.
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000
+# Those that survive are searched again soon: ten collections' worth at once would stall the loop for 70 ms.
+_COLLECTION_THRESHOLDS = 10_000, 1, 50
 
 _WELCOME = """
 Workly {version} is running at {url}
@@ -173,7 +174,7 @@ class _Server:
                     await listeners[-1].start(port.listen(shared=is_child))
 
             gc.freeze()  # What exists by now lasts, and need not be searched for garbage again.
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+            gc.set_threshold(*_COLLECTION_THRESHOLDS)
             if on_ready:
                 stop.run_in_thread(on_ready)
             try:

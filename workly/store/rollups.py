@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from workly.domain.clock import HOUR, MINUTE
@@ -28,6 +29,9 @@ REPLAYED = "0-replayed"
 Key = tuple[int, int, str]  # A queue's id, a bucket and a measure.
 
 _FINEST = SCALES["1h"].width_ms
+_WIDTHS = TOTALS, *(scale.width_ms for scale in SCALES.values())
+# Rows of many queues sum to nearly as many. Folding 20,000 in one step would stop deliveries for 150 ms.
+_SUMS_IN_A_STATEMENT = 500
 _SUMMED = f"""
     SELECT queue_id, happened_at / {_FINEST} * {_FINEST} AS bucket, old_state, new_state, duration_bin,
         sum(tasks)::bigint {{}}
@@ -81,9 +85,10 @@ async def any_to_fold(sql: Sql) -> bool:
 async def fold_in(sql: Sql, limit: int) -> int:
     """In a transaction, move up to `limit` rows of `transitions` into the rollups, and return how many."""
     taken = [tuple(row) for row in await sql.fetch(_TAKE, limit=limit, **sql.hints.floors)]
-    if sums := [row[:-1] for row in taken]:
-        widths = [TOTALS, *(scale.width_ms for scale in SCALES.values())]
-        rows = [(width, *key, count) for width in widths for key, count in _fold(width, sums).items()]
+    sums = sorted((row[:-1] for row in taken), key=itemgetter(0))
+    for first in range(0, len(sums), _SUMS_IN_A_STATEMENT):
+        some = sums[first : first + _SUMS_IN_A_STATEMENT]
+        rows = [(width, *key, count) for width in _WIDTHS for key, count in _fold(width, some).items()]
         await sql.fetch(_ADD, sorted(rows))
     return sum(row[-1] for row in taken)
 
