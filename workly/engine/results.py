@@ -168,10 +168,14 @@ class ResultWriter:
     async def _write_successes_with(self, batch: list[PendingResult], only: Reaction) -> list[PendingResult]:
         """Write first successes under the reaction's locks, but without reading them. Return the rest."""
         usual, others = self._first_successes_apart(batch)
+        tasks = [result.attempt.task for result in usual]
+        # One task stands for all that need the same locks, since a batch often has hundreds of one group.
+        by_locks = {
+            (one.queue, only.lock_for(one.attempt.task, one.queue)): one.attempt.task for one in usual
+        }
 
         async def write(transaction: Transaction) -> set[str]:
-            tasks = [result.attempt.task for result in usual]
-            await transaction.lock_around(tasks)
+            await transaction.lock_around(list(by_locks.values()))
             saved_ids = await self._save_successes(transaction.sql, usual)
             await only.after_successes(transaction, [task for task in tasks if task.id in saved_ids])
             return saved_ids
