@@ -27,15 +27,20 @@ _IN_UNSEEN_BOUNDS = "id > (SELECT :lowest::text)", "id < (SELECT :highest::text)
 _USUAL = "pending", "succeeded"
 
 
-def first_of_each(marks: str, is_one_queue: bool, states: Sequence[str], direction: str) -> str:
-    """Select as `value` the first of `marks`, which is a query on one `of_queue` and one `of_state`."""
+def first_of_each(
+    marks: str, is_one_queue: bool, states: Sequence[str], direction: str, *, is_indexed: bool = True
+) -> str:
+    """Select as `value` the first of `marks`, which is a query on one `of_queue` and one `of_state`.
+
+    If no index has its order, its first row costs as much as its page, and so is not looked at first.
+    """
     each_state = " UNION ALL ".join(f"SELECT '{state}'::text AS of_state" for state in states)
     queues = (
         "SELECT :queue_id::bigint AS of_queue" if is_one_queue else f"SELECT id AS of_queue {_LIVE_QUEUES}"
     )
     # The LIMIT keeps the planner from choosing by a state's statistics, which are often out of date.
     pairs = f"SELECT * FROM ({queues}) AS some_queues CROSS JOIN ({each_state}) AS states LIMIT {2**31}"
-    if not is_one_queue:
+    if is_indexed and not is_one_queue:
         # A page can only hold rows of the ranges whose own first row would be on it.
         heads = f"SELECT *, ({marks} LIMIT 1) AS head FROM ({pairs}) AS every_pair LIMIT {2**31}"
         pairs = (
@@ -125,8 +130,9 @@ class Ranges:
             return [_first(self._marks(where, ["id"]))]
         # In both places, some indexes treat the usual state apart from the others.
         usual, others = ([state for state in states if (state in _USUAL) == it] for it in (True, False))
+        is_one_queue, direction = which.queue_id is not None, self.order.direction
         return [
-            first_of_each(marks, which.queue_id is not None, some, self.order.direction)
+            first_of_each(marks, is_one_queue, some, direction, is_indexed=self._has_index_in_order)
             for some in (usual, others)
             if some
             for marks in self._of_one_queue_and_state(some)
@@ -166,14 +172,20 @@ class Ranges:
         return [self._by_id("queue_id", where)]
 
     @property
+    def _has_index_in_order(self) -> bool:
+        return self.place != LIVE or self.order.by in ("created_at", "run_at")
+
+    @property
     def _beyond(self) -> str:
         return "<" if self.order.descending else ">"
 
     def _marks(self, where: list[str], sorted_by: list[str], but: str = "") -> str:
         conditions = " AND ".join([*where, *self.which.conditions(self.place, but)])
         ordering = ", ".join(f"{term} {self.order.direction}" for term in sorted_by)
-        mark = f"({self.order.key} + {_KEY_OFFSET}) || id"
-        return f"SELECT {mark} AS mark FROM {self.place.tasks} WHERE {conditions} ORDER BY {ordering}"
+        key, rows = self.order.key, f"{self.place.tasks} WHERE {conditions} ORDER BY {ordering}"
+        if not self._has_index_in_order:  # Or every row would get a mark before the sort.
+            key, rows = "sort_key", f"(SELECT {key} AS sort_key, id FROM {rows} LIMIT :limit) AS first_rows"
+        return f"SELECT ({key} + {_KEY_OFFSET}) || id AS mark FROM {rows}"
 
     def _by_id(self, first: str, where: list[str]) -> str:
         """`first` is the queue's id or one of `INDEXED`."""
