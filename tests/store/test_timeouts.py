@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from workly.store.timeouts import Timeout, Timeouts
+from workly.store.timeouts import Timeout, timeouts_of
 
 
 async def hang(timeouts):
@@ -13,7 +13,7 @@ async def hang(timeouts):
 
 
 async def test_each_call_gets_the_whole_time_and_one_that_ended_is_left_alone():
-    timeouts, loop = Timeouts(0.05), asyncio.get_running_loop()
+    timeouts, loop = timeouts_of(0.05), asyncio.get_running_loop()
     with Timeout(timeouts):
         await asyncio.sleep(0)
     first = asyncio.create_task(hang(timeouts))
@@ -30,7 +30,7 @@ async def test_each_call_gets_the_whole_time_and_one_that_ended_is_left_alone():
 
 @pytest.mark.parametrize("has_also_expired", [False, True])
 async def test_a_cancel_stays_a_cancel(has_also_expired):
-    timeouts = Timeouts(60)
+    timeouts = timeouts_of(60)
     waiting = asyncio.create_task(hang(timeouts))
     await asyncio.sleep(0)
     if has_also_expired:

@@ -6,13 +6,14 @@ Going through its pool, streams and timeouts would be a fifth of the Python for 
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from time import monotonic
 from typing import Any, Self
 
 import hiredis
 from redis import exceptions
 from redis._parsers import BaseParser
 from redis.asyncio import ConnectionPool
+
+from workly.domain.time_limit import TimeLimit
 
 _INCOMPLETE = object()
 
@@ -72,15 +73,14 @@ class Pipeline(DirectConnection):
 
     def __init__(self, pool: ConnectionPool, timeout_seconds: float) -> None:
         super().__init__(pool)
-        self._loop, self._timeout_seconds = asyncio.get_running_loop(), timeout_seconds
-        self._unanswered: deque[tuple[asyncio.Future[Any], float]] = deque()  # Each with when it was sent.
-        self._is_watched = False
+        self._loop = asyncio.get_running_loop()
+        self._unanswered = deque[asyncio.Future[Any]]()
+        self._limit = TimeLimit[object](timeout_seconds, lambda _: self.fail(timed_out(timeout_seconds)))
 
     def call(self, words: tuple[Any, ...]) -> asyncio.Future[Any]:
         self.send(words)
-        self._unanswered.append((answer := self._loop.create_future(), monotonic()))
-        if not self._is_watched:
-            self._watch()
+        self._unanswered.append(answer := self._loop.create_future())
+        self._limit.begin(answer)
         return answer
 
     def reply_received(self, reply: Any) -> None:
@@ -88,7 +88,7 @@ class Pipeline(DirectConnection):
             return
         if not self._unanswered:
             self.fail(exceptions.ConnectionError(f"Redis spoke out of turn: {reply}"))
-        elif (answer := self._unanswered.popleft()[0]).cancelled():
+        elif (answer := self._take_oldest()).cancelled():
             return
         elif isinstance(reply, Exception):
             answer.set_exception(reply)
@@ -98,17 +98,12 @@ class Pipeline(DirectConnection):
     def fail(self, error: Exception) -> None:
         super().fail(error)
         while self._unanswered:
-            if not (answer := self._unanswered.popleft()[0]).cancelled():
+            if not (answer := self._take_oldest()).cancelled():
                 answer.set_exception(type(error)(*error.args))
 
-    def _watch(self) -> None:
-        self._is_watched = bool(self._unanswered)
-        if not self._unanswered:
-            return
-        if (seconds_left := self._unanswered[0][1] + self._timeout_seconds - monotonic()) > 0:
-            self._loop.call_later(seconds_left, self._watch)
-        else:
-            self.fail(timed_out(self._timeout_seconds))
+    def _take_oldest(self) -> asyncio.Future[Any]:
+        self._limit.end(answer := self._unanswered.popleft())
+        return answer
 
 
 class Subscription(DirectConnection):

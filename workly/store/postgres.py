@@ -18,7 +18,7 @@ from workly.store.postgres_connector import STOCK_SETTINGS, Connection, Connecto
 from workly.store.postgres_errors import DRIVER_ERRORS, translate
 from workly.store.postgres_url import PostgresUrl
 from workly.store.sql import Batch, Columns, Pool, Row, Sql, Statement, T
-from workly.store.timeouts import Timeout, Timeouts
+from workly.store.timeouts import Timeout, timeouts_of
 
 # Every quick statement goes by an index. Saying so keeps a plan that was made on an empty table, and then
 # cached, from scanning that table once it is large. The TCP timeout frees the row locks of a statement whose
@@ -158,7 +158,7 @@ class _Pool:
         settings: Mapping[str, object],
         deadline_seconds: float,
     ) -> None:
-        self._connector, self.hints, self._timeouts = connector, hints, Timeouts(deadline_seconds)
+        self._connector, self.hints, self._timeouts = connector, hints, timeouts_of(deadline_seconds)
         self._settings = {**STOCK_SETTINGS, **settings}
         self._free_connections = asyncio.Semaphore(size)
         self._idle: list[_Session] = []
