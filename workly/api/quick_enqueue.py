@@ -119,9 +119,11 @@ class QuickEnqueues:
             try:
                 body.decode()  # msgspec does not check the bytes of a payload.
                 task = _decode(body)
-                candidate = candidate_of(task, id, now, most_bytes, head.traceparent)
-                if ready := (_addressed(permit, task, candidate) if needs_target(task) else candidate):
-                    candidates.append(ready)
+                candidate: Candidate | None = candidate_of(task, id, now, most_bytes, head.traceparent)
+                if candidate and needs_target(task):
+                    candidate = addressed_at_once(context, permit.queue, candidate)
+                if candidate:
+                    candidates.append(candidate)
                     taken.append(request)
                     continue
             except Exception:  # The ordinary way meets it again, and knows what to say.
@@ -167,11 +169,6 @@ class QuickEnqueues:
         replies, self._replies = self._replies, []
         for client, reply in replies:
             client.write_reply(reply)
-
-
-def _addressed(permit: Permit, task: wire.NewTask, candidate: Candidate) -> Candidate | None:
-    has_second_target = task.on_complete and task.on_complete.target
-    return None if has_second_target else addressed_at_once(permit.context, permit.queue, candidate)
 
 
 def _reply(shown: wire.Task, status: int, is_redacted: bool) -> bytes:

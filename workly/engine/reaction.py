@@ -93,11 +93,9 @@ class Reactions:
         if not any(self._field_values(task)):  # Every plain task is asked about.
             return watching
         return tuple(
-            [
-                reaction
-                for reaction in self.every
-                if reaction in watching or (reaction.task_field and getattr(task, reaction.task_field))
-            ]
+            reaction
+            for reaction in self.every
+            if reaction in watching or (reaction.task_field and getattr(task, reaction.task_field))
         )
 
     def locks_for(self, task: Task, queue: Queue | None) -> list[Lock]:

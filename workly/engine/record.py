@@ -38,7 +38,7 @@ MOST_WAITING = 5000
 BATCHING_SECONDS, _ENOUGH_FOR_A_BATCH = 0.04, 500
 _LULL_SECONDS = 0.005
 # A steady trickle of successes would make that many tiny batches, so there they are 60 ms apart.
-# Any longer, and a caller who waits for one of those results would not hear of it within 100 ms.
+# That leaves time for a caller who waits for one of those results to hear of it within 100 ms.
 _WORTH_A_STATEMENT, _SLOWER_FOR_A_TRICKLE = 16, 1.5
 
 

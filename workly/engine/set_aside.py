@@ -19,7 +19,6 @@ from workly.domain.outcomes import Result
 from workly.domain.queues import Queue
 from workly.domain.tasks import Task
 from workly.domain.timings import POLL_SECONDS
-from workly.engine import reaction
 from workly.engine.locks import QUEUE, Lock, blocked_by
 from workly.engine.results import PendingResult, ResultWriter
 from workly.engine.runtime.loop import UNTIL_WOKEN
@@ -142,7 +141,7 @@ def _split(results: list[PendingResult]) -> tuple[list[PendingResult], list[Pend
 
 def _likeness(result: PendingResult) -> tuple[object, ...]:
     """Results that agree in this have the same reactions, and so take the same locks."""
-    locks = reaction.on_change().locks_for(result.attempt.task, result.queue)
+    locks = [one.lock_for(result.attempt.task, result.queue) for one in result.reactions]
     return result.queue.id, *result.reactions, *locks
 
 

@@ -53,11 +53,12 @@ async def accept_by_target(context: Context, queue: str, candidates: list[Candid
 
 
 def addressed_at_once(context: Context, full_name: str, candidate: Candidate) -> ByTarget | None:
-    """Return None unless this process has just read its target."""
-    name = candidate.task.target
-    if name is None and (queue := context.queue_cache.by_name.get(full_name)):
-        name = queue.settings.target or None
-    address = context.target_addresses.at_hand((context.scope.workspace_id, name)) if name else None
+    """Return None unless it needs only its own target, and this process has just read that."""
+    queue = context.queue_cache.by_name.get(full_name)
+    name = _target_of(candidate, queue.settings.target or None if queue else None)
+    if not name or _target_of_callback(candidate):
+        return None
+    address = context.target_addresses.at_hand((context.scope.workspace_id, name))
     return address and ByTarget(candidate.task, candidate.request, candidate.index, address)
 
 
@@ -74,10 +75,19 @@ def _leaves_it_to_the_queue(candidate: Candidate) -> bool:
     return candidate.task.target is None and candidate.request.url[:1] in ("", "/")
 
 
+def _target_of(candidate: Candidate, default: str | None) -> str | None:
+    return default if _leaves_it_to_the_queue(candidate) else candidate.task.target
+
+
+def _target_of_callback(candidate: Candidate) -> str | None:
+    callback = candidate.request.on_complete and read_callback(candidate.request.on_complete)
+    return callback.target if callback else None
+
+
 async def _addressed(context: Context, candidates: list[Candidate], default: str | None) -> list[Candidate]:
-    names = [one.task.target or (default if _leaves_it_to_the_queue(one) else None) for one in candidates]
-    callbacks = [read_callback(one.request.on_complete) for one in candidates if one.request.on_complete]
-    found = await require_targets(context, names + [one.target for one in callbacks if one])
+    names = [_target_of(one, default) for one in candidates]
+    of_callbacks = [_target_of_callback(one) for one in candidates if one.request.on_complete]
+    found = await require_targets(context, names + of_callbacks)
     return [
         ByTarget(one.task, one.request, one.index, found[name]) if name else one
         for one, name in zip(candidates, names, strict=True)

@@ -54,7 +54,7 @@ async def put_workspace(
         return changed, False
 
     saved, created = await context.transactions.run(save)
-    context.signals.note_changes([context.caller.workspace_id, saved.id])
+    context.signals.note_changes([saved.id])
     return MaybeCreated((await _show(context, [saved]))[0], created)
 
 

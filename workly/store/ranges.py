@@ -28,7 +28,7 @@ _USUAL = "pending", "succeeded"
 
 
 def first_of_each(
-    marks: str, is_one_queue: bool, states: Sequence[str], direction: str, *, is_indexed: bool = True
+    marks: str, is_one_queue: bool, states: Sequence[str], direction: str, *, has_index_in_order: bool = True
 ) -> str:
     """Select as `value` the first of `marks`, which is a query on one `of_queue` and one `of_state`.
 
@@ -40,7 +40,7 @@ def first_of_each(
     )
     # The LIMIT keeps the planner from choosing by a state's statistics, which are often out of date.
     pairs = f"SELECT * FROM ({queues}) AS some_queues CROSS JOIN ({each_state}) AS states LIMIT {2**31}"
-    if is_indexed and not is_one_queue:
+    if has_index_in_order and not is_one_queue:
         # A page can only hold rows of the ranges whose own first row would be on it.
         heads = f"SELECT *, ({marks} LIMIT 1) AS head FROM ({pairs}) AS every_pair LIMIT {2**31}"
         pairs = (
@@ -132,7 +132,7 @@ class Ranges:
         usual, others = ([state for state in states if (state in _USUAL) == it] for it in (True, False))
         is_one_queue, direction = which.queue_id is not None, self.order.direction
         return [
-            first_of_each(marks, is_one_queue, some, direction, is_indexed=self._has_index_in_order)
+            first_of_each(marks, is_one_queue, some, direction, has_index_in_order=self._has_index_in_order)
             for some in (usual, others)
             if some
             for marks in self._of_one_queue_and_state(some)
