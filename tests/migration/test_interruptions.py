@@ -3,6 +3,7 @@
 import sqlite3
 import subprocess
 
+import alembic.command
 import psutil
 import pytest
 
@@ -14,6 +15,7 @@ from tests.migration.locks import holding, wait_for_a_lock_wait
 from tests.migration.replies import Replies
 from tests.migration.writing import PATIENCE, TOMORROW
 from workly.store import migration_locks
+from workly.store.schema import VERSIONS
 
 AS_A_DUMP_DOES = "SET application_name = pg_dump; LOCK TABLE attempts IN ACCESS SHARE MODE"
 # What to hold, and the statement of the migration that then waits: from its first to its last.
@@ -108,11 +110,16 @@ def test_killed_at_the_last_statement_on_sqlite(written, database, migrate, serv
 
 
 @only_postgres
-def test_behind_a_dump_it_lets_the_old_server_work_and_then_goes_on(
-    written, database, postgres, migrate, serve, release
+@pytest.mark.parametrize(
+    "obstacle",
+    [AS_A_DUMP_DOES, "LOCK TABLE outbox IN ROW EXCLUSIVE MODE"],
+    ids=["a dump", "a table that only a later migration changes"],
+)
+def test_while_it_waits_it_lets_the_old_server_work_and_then_goes_on(
+    written, database, postgres, migrate, serve, release, obstacle
 ):
     old = serve(database, "api", binary=release).api
-    with holding(postgres, database.url, AS_A_DUMP_DOES):
+    with holding(postgres, database.url, obstacle):
         migration, accepted = migrate(), []
         for _ in range(3):
             wait_for_a_lock_wait(postgres, database.url, "ACCESS EXCLUSIVE")
@@ -122,6 +129,24 @@ def test_behind_a_dump_it_lets_the_old_server_work_and_then_goes_on(
     assert old.get("/readyz").status >= 500
     new = serve(database, "api").api
     assert [new.refresh(task) for task in accepted] == accepted
+
+
+@only_postgres
+@pytest.mark.parametrize("version", ["0001", VERSIONS[-2]])
+def test_it_locks_every_table_first(database, postgres, migrate, offline, monkeypatch, version):  # noqa: F811
+    upgrade = alembic.command.upgrade
+    monkeypatch.setattr(alembic.command, "upgrade", lambda config, _: upgrade(config, version))
+    offline("migrate --database-url", database.url)
+    assert database.sql("TABLE workly_version") == version
+    unlocked = """SELECT relname FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace
+                  AND oid NOT IN (SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock'
+                                  AND granted AND locktype = 'relation')"""
+
+    with holding(postgres, database.url, "SELECT FROM workly_version FOR UPDATE"):
+        migration = migrate()
+        wait_for_a_lock_wait(postgres, database.url, "UPDATE workly_version")
+        assert database.sql(unlocked) == "workly_version"
+    assert migration.wait_exit() == 0
 
 
 @only_postgres

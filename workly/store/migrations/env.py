@@ -1,19 +1,20 @@
 """Alembic runs this, with the connection that `workly.store.schema` opened."""
 
 from alembic import context
+from sqlalchemy import inspect
 
 from workly.store.migration_locks import lock_tables
-from workly.store.schema import VERSION_TABLE
+from workly.store.schema import TABLES, VERSION_TABLE
 
-# What 0002 changes, and then what 0003 does.
-_CHANGED_SINCE_0001 = (
-    *("tasks", "requests", "open_attempts", "attempts", "transitions", "installation", "locks"),
-    *("queues", "task_groups", "alert_channels", "notices", "api_keys"),
-)
+_ONLY_IN_FORMAT_1 = "tasks", "requests", "open_attempts", "attempts"
 
 connection = context.config.attributes["connection"]
 context.configure(connection=connection, version_table=VERSION_TABLE)
-# All at once. Otherwise a running server would wait for 0002's tables while it held those that 0003 needs.
-if connection.dialect.name == "postgresql" and context.get_context().get_current_revision() == "0001":
-    lock_tables(connection, _CHANGED_SINCE_0001)
+# All are locked at once. A server that waited for the tables of one step might hold those of the next, and
+# then nothing would move until its statement timed out. The version stays open to servers that are starting.
+if connection.dialect.name == "postgresql" and (version := context.get_context().get_current_revision()):
+    # Statements read the first of `TABLES` last, so this order fails least often.
+    ours = [*(_ONLY_IN_FORMAT_1 if version == "0001" else ()), *reversed(TABLES)]
+    existing = set(inspect(connection).get_table_names()) - {VERSION_TABLE}
+    lock_tables(connection, [table for table in ours if table in existing])
 context.run_migrations()
