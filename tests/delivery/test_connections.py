@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tests.delivery.peers import OK, SILENCE, in_pieces, reset, response, then_close, until
-from workly.delivery import connector
+from workly.delivery import connector, resting
 from workly.domain.outcomes import INTERRUPTED, Result
 
 
@@ -128,6 +128,59 @@ async def test_a_socket_that_is_already_closed_costs_no_attempt(client, serve, t
         if loop_has_noticed:
             await until(lambda: not peer.open)
     assert len(peer.requests) == peer.accepted == 5
+
+
+async def test_a_close_notify_that_comes_with_a_response_costs_the_next_nothing(client, serve, certified):
+    def send_next(result):
+        results.append(result.error or result.outcome)
+        if len(results) < 5:
+            client.send("POST", peer.url, "", b"", 8000, send_next)
+
+    peer, results = await serve(then_close(OK), tls=certified("127.0.0.1")), []
+    client.send("POST", peer.url, "", b"", 8000, send_next)
+    await until(lambda: len(results) == 5)
+    assert results == ["success"] * 5
+
+
+async def test_an_endpoint_that_closes_unannounced_after_a_500_costs_the_next_request_nothing(
+    client, serve, tls, monkeypatch
+):
+    async def fail_as_uvicorn_does(reader, writer):
+        writer.write(response("500 Internal Server Error"))
+        await until(lambda: has_sent_next)
+        writer.close()
+
+    monkeypatch.setattr(resting, "REST_SECONDS", 60)
+    peer, has_sent_next = await serve(fail_as_uvicorn_does, OK, tls=tls), False
+    assert (await client.call(peer.url)).status == 500
+    has_sent_next = True
+    assert (await client.call(peer.url)).outcome == "success"
+    await until(lambda: not client._pool._resting.connections())
+
+
+async def test_an_endpoint_that_always_fails_gets_only_a_few_more_connections(client, serve, monkeypatch):
+    monkeypatch.setattr(resting, "REST_SECONDS", 60)
+    peer = await serve(response("500 Oops"))
+    assert {(await client.call(peer.url)).status for _ in range(100)} == {500}
+    assert peer.accepted == resting.MOST_RESTING + 1
+    client.close()
+    await until(lambda: not peer.open)
+
+
+async def test_a_connection_that_outlives_its_rest_is_used_again(make_client, serve):
+    client, peer = make_client(max_connections=1), await serve(response("500 Oops"), OK)
+    assert [(await client.call(peer.url)).status for _ in range(2)] == [500, 200]
+    assert peer.accepted == 1
+
+
+@pytest.mark.parametrize(
+    ("header", "connections"),
+    [("Content-Length: 4", 2), ("Transfer-Encoding: chunked", 2), ("Content-Length: 0", 1), ("Server: x", 1)],
+)
+async def test_a_204_that_announces_a_body_is_its_connections_last(client, serve, header, connections):
+    peer = await serve(f"HTTP/1.1 204 No Content\r\n{header}\r\n\r\n".encode())
+    assert [(await client.call(peer.url)).status for _ in range(2)] == [204, 204]
+    assert peer.accepted == connections
 
 
 async def test_bytes_sent_out_of_turn_do_not_answer_the_next_request(client, serve, tls):

@@ -1,5 +1,6 @@
 """What an endpoint's answer comes to, however it is framed."""
 
+import asyncio
 import gzip
 import itertools
 import random
@@ -291,6 +292,33 @@ async def test_no_head_in_time(client, serve, reply):
 )
 def test_timeouts_are_spelled_as_go_spells_them(ms, text):
     assert timed_out(ms).error == f"no response within {text}"
+
+
+async def test_an_endpoint_that_succeeds_first_and_reads_afterwards_gets_the_whole_body(client, serve, tls):
+    async def answer_then_read(reader, writer):
+        writer.write(response("202 Accepted"))
+        received.append(len(await reader.readexactly(size)))
+
+    size, received = 32 << 20, []
+    peer = await serve(answer_then_read, tls=tls, reads_bodies=False)
+    assert (await client.call(peer.url, body=bytes(size))).status == 202
+    await until(lambda: received or not peer.open)
+    assert received == [size]
+
+
+@pytest.mark.parametrize("hangs_up", [False, True])
+async def test_a_success_counts_though_the_endpoint_never_reads_the_body(client, serve, tls, hangs_up):
+    async def answer_unread(reader, writer):
+        writer.transport.pause_reading()
+        writer.write(response(body=b"done"))
+        await until(lambda: any(one.carrier._answer for one in client._deadlines.unfinished()))
+        if hangs_up:
+            writer.transport.abort()
+        await asyncio.Event().wait()
+
+    peer = await serve(answer_unread, tls=tls, reads_bodies=False)
+    result = await client.call(peer.url, body=bytes(32 << 20), timeout_ms=60_000 if hangs_up else 1000)
+    assert (result.outcome, result.response_body) == ("success", "done")
 
 
 async def test_a_refusal_that_comes_before_the_body_is_sent(client, serve, tls):

@@ -17,12 +17,17 @@ from workly.delivery.response import BadResponse, ResponseReader
 from workly.delivery.urls import Origin
 from workly.domain.outcomes import Result
 
+_LOOK_AT_UNSENT_SECONDS = 0.01
+
 
 class Owner(Protocol):
     known_responses: KnownResponses
 
     def release(self, connection: "Connection") -> None:
         """The connection can take another request."""
+
+    def release_after_rest(self, connection: "Connection") -> None:
+        """The same, unless the endpoint closes it in the next moment."""
 
     def forget(self, connection: "Connection") -> None:
         """The connection takes no more requests."""
@@ -33,6 +38,7 @@ class Owner(Protocol):
 
 class Connection(asyncio.Protocol):
     __slots__ = (
+        "_answer",
         "_closed",
         "_exchange",
         "_keep_session",
@@ -50,6 +56,7 @@ class Connection(asyncio.Protocol):
         self._tcp, self._transport = opening.tcp, opening.transport
         self._reader = ResponseReader()
         self._exchange: Exchange | None = None
+        self._answer: Result | None = None  # Between the end of a response and that of its exchange.
         self._closed = False
         self._keep_session = opening.keep_session
         self._poll = select.poll()
@@ -80,7 +87,7 @@ class Connection(asyncio.Protocol):
     def abandon(self, exchange: Exchange) -> Result | None:
         self._exchange = None
         self.close()
-        return self._reader.take_result()
+        return self._answer or self._reader.take_result()
 
     def close(self) -> None:
         if not self._closed:
@@ -91,7 +98,7 @@ class Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         exchange, reader = self._exchange, self._reader
-        if exchange is None:
+        if exchange is None or self._answer:
             self.close()  # These bytes must not pass for the next request's answer.
             return
         if self._keep_session is not None:
@@ -100,7 +107,7 @@ class Connection(asyncio.Protocol):
         is_first_piece = not reader.has_begun
         if is_first_piece and (known := self._owner.known_responses.find(data, exchange.reading)):
             reader.idle_limit_seconds = known.idle_limit_seconds or reader.idle_limit_seconds
-            self._hand_over(exchange, replace(known.result), reusable=True)
+            self._take_answer(exchange, replace(known.result), reusable=True)
             return
         reader.reading = exchange.reading
         try:
@@ -138,16 +145,35 @@ class Connection(asyncio.Protocol):
         assert result is not None
         if whole_response and reusable and not result.directives:
             self._owner.known_responses.add(whole_response, exchange.reading, result, self.idle_limit_seconds)
-        self._hand_over(exchange, result, reusable=reusable)
+        self._take_answer(exchange, result, reusable=reusable)
 
-    def _hand_over(self, exchange: Exchange, result: Result, *, reusable: bool) -> None:
-        self._exchange = None
-        # First, so that a request sent from the callback finds this connection free. But after an early
-        # answer, the next request would be stuck behind a body that nobody reads.
-        if reusable and not self._tcp.get_write_buffer_size():
-            self._owner.release(self)
+    def _take_answer(self, exchange: Exchange, result: Result, *, reusable: bool) -> None:
+        self._answer = result
+        if self.origin.tls:
+            # A `close_notify` that came with the response is reported only after this call.
+            asyncio.get_running_loop().call_soon(self._hand_over, exchange, reusable)
         else:
+            self._hand_over(exchange, reusable)
+
+    def _hand_over(self, exchange: Exchange, reusable: bool) -> None:
+        if self._exchange is not exchange or not (result := self._answer):
+            return
+        has_unsent = not self._closed and self._tcp.get_write_buffer_size()
+        if has_unsent and reusable and 200 <= (result.status or 0) < 300:
+            # The endpoint may answer first and read afterwards, and a success is never sent again.
+            asyncio.get_running_loop().call_later(
+                _LOOK_AT_UNSENT_SECONDS, self._hand_over, exchange, reusable
+            )
+            return
+        self._exchange = self._answer = None
+        # First, so that a request sent from the callback finds this connection free. But after an early
+        # refusal, the next request would be stuck behind a body that nobody reads.
+        if has_unsent or self._closed or not reusable:
             self.close()
+        elif result.status == 500:
+            self._owner.release_after_rest(self)
+        else:
+            self._owner.release(self)
         exchange.finish(result)
 
     def eof_received(self) -> None:

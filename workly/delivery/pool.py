@@ -12,6 +12,7 @@ from workly.delivery.exchange import Exchange
 from workly.delivery.failures import Blocked, OutOfDescriptors, Unreachable, blocked, cause_of, network_error
 from workly.delivery.keep_alive import SWEEP_SECONDS
 from workly.delivery.repeats import KnownResponses
+from workly.delivery.resting import Resting
 from workly.delivery.urls import Origin
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ class Pool:
         # Both hold the same connections, oldest first.
         self._idle_since: OrderedDict[Connection, float] = OrderedDict()
         self._idle_to: dict[Origin, dict[Connection, None]] = {}
+        self._resting = Resting(self.release)
         self._sweeping = False
         self._waiting: OrderedDict[Exchange, tuple[Origin, bytes]] = OrderedDict()
         self._dialing: dict[Exchange, asyncio.Task[None]] = {}
@@ -52,7 +54,7 @@ class Pool:
         if task := self._dialing.pop(exchange, None):
             task.cancel()
 
-    def release(self, connection: Connection) -> None:
+    def release(self, connection: Connection, idle_since: float | None = None) -> None:
         if self._waiting:
             exchange, (origin, request) = next(iter(self._waiting.items()))
             if origin != connection.origin:
@@ -60,12 +62,16 @@ class Pool:
             elif connection.try_start(exchange, request):
                 del self._waiting[exchange]
             return
-        self._idle_since[connection] = monotonic()
+        self._idle_since[connection] = idle_since or monotonic()
         self._idle_to.setdefault(connection.origin, {})[connection] = None
         if not self._sweeping:
             self._sweep()
 
+    def release_after_rest(self, connection: Connection) -> None:
+        self._resting.add(connection)
+
     def forget(self, connection: Connection) -> None:
+        self._resting.discard(connection)
         if self._idle_since.pop(connection, None) is not None:
             idle = self._idle_to[connection.origin]
             del idle[connection]
@@ -79,7 +85,7 @@ class Pool:
             self._dial(exchange, origin, request)
 
     def close(self) -> None:
-        for connection in list(self._idle_since):
+        for connection in [*self._idle_since, *self._resting.connections()]:
             connection.close()
         self._dialer.close()
 

@@ -50,6 +50,7 @@ class ResponseReader:
         "_parser",
         "_reason",
         "_size",
+        "_states_a_body",
         "has_begun",
         "idle_limit_seconds",
         "long_body",
@@ -79,7 +80,7 @@ class ResponseReader:
     def _reset(self) -> None:
         self.status: int | None = None  # Set once the final response's head is in.
         self.has_begun = self.reusable = False
-        self._complete = False
+        self._complete = self._states_a_body = False
         self._size = 0
         self._reason = self._body = self._head_so_far = b""
         self._headers: dict[str, str] | None = None
@@ -190,7 +191,7 @@ class ResponseReader:
             return
         if wanted is _LENGTH or wanted is _TRANSFER_ENCODING:
             if wanted is _LENGTH or b"chunked" in value.lower():
-                self._ends_with_connection = False
+                self._ends_with_connection, self._states_a_body = False, value != b"0"
             return
         if wanted is _KEEP_ALIVE:
             # Cut, since the answers are cached.
@@ -234,6 +235,8 @@ class ResponseReader:
     def on_message_complete(self) -> None:
         if self.status is not None:
             self._complete = True
+            # A 204 ends with its head. A body that it sends all the same would pass for the next response.
+            may_send_more = self.status == 101 or (self.status == 204 and self._states_a_body)
             self.reusable = (
-                self.status != 101 and self._parser.should_keep_alive() and self.idle_limit_seconds > 0
+                not may_send_more and self._parser.should_keep_alive() and self.idle_limit_seconds > 0
             )
