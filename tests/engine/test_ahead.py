@@ -3,11 +3,12 @@
 import pytest
 
 from tests.delivery.peers import until
+from tests.engine import workflows as flows
 from tests.engine.world import OFFERING
 from workly.domain.access import ROOT
 from workly.domain.timings import SEND_AHEAD_SECONDS
 from workly.engine import ahead, transaction
-from workly.operations import bulk, erasure, queues, tasks
+from workly.operations import bulk, erasure, queues, tasks, workflow_runs
 from workly.store import attempts
 from workly.wire.tasks import BulkErase
 
@@ -117,6 +118,33 @@ async def test_a_task_that_is_cancelled_in_the_line_has_no_attempt(world, lined_
     assert await world.outcomes(ids[7]) == []
     assert world.sent == ids[:7] + ids[8:]
     assert await world.column("SELECT id FROM live_tasks") == []
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "failed"])
+async def test_the_steps_in_the_line_are_skipped_when_their_run_ends(world, monkeypatch, ending):
+    async def outwait_lines():
+        world.clock.now_ms += TOO_LATE_MS
+
+    monkeypatch.setattr(ahead.Line, "measure", lambda line, slots: setattr(line, "length", LENGTH))
+    monkeypatch.setattr(transaction, "outwait_lines", outwait_lines)
+    await world.put_queue(max_concurrency=SLOTS)
+    await flows.put(world, {f"s{number}": [] for number in range(8)}, fields=lambda name: {"queue": "q"})
+    run_id = await flows.start(world)
+    await world.one.step("dispatch")
+    await world.answer_all()
+    await world.one.step("dispatch")
+    assert await world.column("SELECT id FROM live_tasks WHERE token IS NULL") == []
+    if ending == "cancelled":
+        world.api.context = world.api.context.for_caller(ROOT)
+        await world.api.call(workflow_runs.cancel_workflow_run, run_id)
+    else:
+        world.clock.now_ms += TOO_LATE_MS
+        await answer_first(world, 400)
+    await world.answer_all()
+    await world.one.do("record", "postpone_attempts")
+    await world.drain()
+    status, steps = await flows.statuses(world, run_id)
+    assert (status, len(world.sent), list(steps.values()).count("skipped")) == (ending, 4, 4)
 
 
 async def test_those_that_were_taken_back_go_on_though_a_cancelled_one_meets_an_outage(world, lined_up):

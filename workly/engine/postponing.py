@@ -14,6 +14,7 @@ from workly.domain import transitions
 from workly.domain.errors import LockTimeout
 from workly.domain.outcomes import Result
 from workly.domain.tasks import Task
+from workly.engine import reaction
 from workly.engine.leases import Leases
 from workly.engine.runtime.loop import UNTIL_WOKEN
 from workly.engine.runtime.wakeup import Wakeup
@@ -56,8 +57,10 @@ class Postponer:
     async def _take_back(self, batch: list[Unsent]) -> None:
         taken_back: set[str] = set()
         try:
-            taken_back = await attempts.take_back(self._sql, [one.task for one in batch])
-            if left := [one.task for one in batch if one.task.id not in taken_back]:  # Cancelled, or locked.
+            if plain := [one.task for one in batch if not _has_reaction(one.task)]:
+                taken_back = await attempts.take_back(self._sql, plain)
+            # These also include the plain ones that are cancelled or locked.
+            if left := [one.task for one in batch if one.task.id not in taken_back]:
                 with contextlib.suppress(LockTimeout):
                     taken_back |= await self._transactions.run(partial(_take_back_under_locks, left))
         finally:
@@ -68,6 +71,10 @@ class Postponer:
             leases = [one.lease for one in batch if one.task.id in taken_back]
             self._leases.refund(leases)
             await self._leases.sync_and_end(leases, {one.task.id: one.until for one in batch if one.until})
+
+
+def _has_reaction(task: Task) -> bool:
+    return any(one.on_take_back for one in reaction.on_change().about(task, None))
 
 
 async def _take_back_under_locks(started: list[Task], transaction: Transaction) -> set[str]:

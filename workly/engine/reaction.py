@@ -32,6 +32,7 @@ class Reaction:
     task_field: str | None = None
     on_create = False  # Whether it reacts to new tasks.
     on_change = False  # Whether it reacts to the transitions of stored tasks.
+    on_take_back = False  # Whether it must also hear of an attempt that was opened and never sent.
     # Whether the next task has to wait for it. Then results are recorded at once, and not batched for 40 ms.
     is_urgent = False
     # Steps that do its work within the one statement of a plain batch, when no other reaction is about a

@@ -15,16 +15,16 @@ from workly.engine.workflows.progress import RUN, advance, begin_waiting, follow
 
 class Workflows(Reaction):
     task_field = "workflow_run_id"
-    on_change = is_urgent = True
+    on_change = on_take_back = is_urgent = True
 
     def lock_for(self, task: Task, queue: Queue | None) -> Lock:
         return RUN, task.workflow_run_id
 
     async def before_write(self, transaction: Transaction, transitions: Sequence[Transition]) -> None:
-        """Cancel a task that would retry or suspend after its run has ended, or as this batch ends it."""
+        """Cancel a task that would wait again after its run has ended, or as this batch ends it."""
         failing = {one.task.workflow_run_id for one in transitions if one.task.state == "failed"}
         for one in transitions:
-            if one.attempt and one.task.is_waiting:
+            if one.before and one.before.token and one.task.is_waiting:
                 run = _run_of(transaction, one.task)
                 if run is None or not run.is_going or run.id in failing:
                     one.task = end(one.task, "cancelled", transaction.now).task

@@ -106,6 +106,7 @@ async def _stop_steps(transaction: Transaction, ended: list[WorkflowRun]) -> Non
     cancels = []
     for task in (await transaction.lock_tasks(await tasks.live_by_id(transaction.sql, pending))).values():
         run, state = pending[task.id]
+        transaction.may_forbid_sending |= bool(task.token)  # It may have been started ahead.
         if run.must_cancel(task):
             state.end("skipped", transaction.now)
             if task.queue_id in transaction.queues:  # Or it is about to be purged.
