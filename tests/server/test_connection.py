@@ -11,6 +11,7 @@ import re
 import socket
 from contextlib import asynccontextmanager
 
+import pytest
 from aiohttp import web
 
 from tests.delivery.peers import until
@@ -171,6 +172,49 @@ async def test_a_body_that_is_late_is_left_to_aiohttp_and_its_limits():
         writer.close()
 
 
+async def begin_to_stop(runner):
+    stopping = asyncio.create_task(runner.cleanup())
+    await until(lambda: not runner.sites)
+    for _ in range(20):
+        await asyncio.sleep(0)
+    return stopping
+
+
+@pytest.mark.parametrize("size", [20, 200_000])
+async def test_a_stop_waits_for_a_body_that_is_on_its_way(size):
+    async with ours(Echo()) as (runner, address):
+        reader, writer = await asyncio.open_connection(*address)
+        writer.write(b"POST /enqueue HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\nx" % size)
+        await until(lambda: any(one.unanswered_bytes for one in runner.server.connections))
+        stopping = await begin_to_stop(runner)
+
+        writer.write(b"x" * (size - 1))
+
+        assert (await read_reply(reader))[-1] == (b"x" * size).hex()
+        assert await reader.read() == b""
+        await stopping
+        writer.close()
+
+
+async def test_a_stop_waits_for_a_request_whose_client_has_gone():
+    site = Echo()
+    site.may_answer.clear()
+    async with ours(site) as (runner, address):
+        _, writer = await asyncio.open_connection(*address)
+        writer.write(ENQUEUE)
+        await until(lambda: site.whole_requests)
+        [connection] = runner.server.connections
+        writer.close()
+        await until(lambda: not runner.server.connections)
+        stopping = await begin_to_stop(runner)
+        assert not stopping.done()
+
+        site.may_answer.set()
+
+        await stopping
+        assert not connection.is_answering
+
+
 async def test_a_stop_waits_for_an_enqueue_s_reply():
     site = Echo()
     site.may_answer.clear()
@@ -178,10 +222,7 @@ async def test_a_stop_waits_for_an_enqueue_s_reply():
         reader, writer = await asyncio.open_connection(*address)
         writer.write(ENQUEUE)
         await until(lambda: site.whole_requests)
-        stopping = asyncio.create_task(runner.cleanup())
-        await until(lambda: not runner.sites)
-        for _ in range(20):
-            await asyncio.sleep(0)
+        stopping = await begin_to_stop(runner)
 
         site.may_answer.set()
 

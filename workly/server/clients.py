@@ -8,6 +8,7 @@ import asyncio
 import logging
 from collections import OrderedDict
 from typing import NamedTuple, cast
+from weakref import WeakSet
 
 from aiohttp import web
 
@@ -34,6 +35,7 @@ class LimitedServer(web.Server):
         self._site, self._limits = site, limits
         # By when each last began a request, or else connected.
         self._open: OrderedDict[Connection, asyncio.Transport] = OrderedDict()
+        self._left_early = WeakSet[Connection]()  # Their clients have gone, but their requests go on.
         self._sweeping = False
         self._warn_at = 0.0
 
@@ -58,7 +60,12 @@ class LimitedServer(web.Server):
 
     def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
         super().connection_lost(handler, exc)
-        self._open.pop(cast(Connection, handler), None)
+        self._open.pop(connection := cast(Connection, handler), None)
+        if connection.is_answering:
+            self._left_early.add(connection)
+
+    async def shutdown(self, timeout: float | None = None) -> None:
+        await asyncio.gather(super().shutdown(timeout), *(one.shutdown(timeout) for one in self._left_early))
 
     def _note_request(self, connection: Connection) -> None:
         if connection in self._open:

@@ -9,7 +9,7 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from aiohttp import web
+from aiohttp import StreamReader, web
 
 from workly.api.quick_enqueue import LeftOut
 from workly.api.site import Site
@@ -32,19 +32,20 @@ class Connection(web.RequestHandler):
         self._is_followed = True
         self._is_lent = False  # aiohttp is answering one whole request.
         self._held = b""
-        self._is_answering = False
+        self.is_answering = False
         self._answering: asyncio.Task[None] | None = None  # A quick enqueue needs none.
         self._waiting_for_body: asyncio.TimerHandle | None = None
+        self._last_body: StreamReader | None = None  # Of the requests that aiohttp has parsed.
 
     def data_received(self, data: bytes) -> None:
         self.unanswered_bytes += len(data)
         if not self._is_followed or not data:  # aiohttp passes no bytes to make its parser go on.
-            super().data_received(data)
+            self._pass_on(data)
             return
         self._held += data
         if self._is_lent:
             self._stop_following()
-        elif not self._is_answering:
+        elif not self.is_answering:
             self._take_request()
         elif self.transport:
             self.transport.pause_reading()  # The client pipelines, and replies must keep their order.
@@ -64,11 +65,11 @@ class Connection(web.RequestHandler):
             self.answer_the_ordinary_way(head, self._begin_answering(head))
         else:
             self._is_lent = True
-            super().data_received(self._take_held())
+            self._pass_on(self._take_held())
 
     def _begin_answering(self, head: Head) -> bytes:
         """Return the body."""
-        self._is_answering = True
+        self.is_answering = True
         self._on_request(self)
         # Or aiohttp, which sees none of these requests, would close the connection as idle.
         self._next_keepalive_close_time = self._loop.time() + self.keepalive_timeout
@@ -82,7 +83,16 @@ class Connection(web.RequestHandler):
 
     def _stop_following(self) -> None:
         self._is_followed = False
-        super().data_received(self._take_held())
+        self._pass_on(self._take_held())
+
+    def _pass_on(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._messages:
+            _, self._last_body = self._messages[-1]
+
+    @property
+    def _is_body_arriving(self) -> bool:
+        return bool(self.transport and self._last_body and not self._last_body.is_eof())
 
     def answer_the_ordinary_way(self, head: Head, body: bytes) -> None:
         request = WholeRequest(head, body)
@@ -95,7 +105,7 @@ class Connection(web.RequestHandler):
         self.write_reply(await reply_to(request))
 
     def write_reply(self, reply: bytes) -> None:
-        self._is_answering, self._answering, self.unanswered_bytes = False, None, len(self._held)
+        self.is_answering, self._answering, self.unanswered_bytes = False, None, len(self._held)
         if self.transport and not self.transport.is_closing():
             self.transport.write(reply)
             if self._held:
@@ -110,15 +120,21 @@ class Connection(web.RequestHandler):
         return response, was_reset
 
     def close(self) -> None:
-        self._is_followed = False  # aiohttp now drops whatever arrives.
-        super().close()
+        if self._waiting_for_body:
+            self._stop_following()
+        self._is_followed = False
+        if not self._is_body_arriving:  # Once it is closed, aiohttp drops whatever arrives.
+            super().close()
 
     async def shutdown(self, timeout: float | None = 15.0) -> None:
+        """This takes at most twice the timeout, as aiohttp's own does."""
         self.close()
+        ends_at = self._loop.time() + 2 * (timeout or 0)
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(timeout and 2 * timeout):  # As long as aiohttp waits for its own.
-                while self._is_answering:
+            async with asyncio.timeout(timeout and 2 * timeout):
+                while self.is_answering or self._is_body_arriving:
                     await asyncio.sleep(_SHUTDOWN_POLL_SECONDS)
         if self._answering:
             self._answering.cancel()
-        await super().shutdown(timeout)
+        super().close()
+        await super().shutdown(timeout and max(_SHUTDOWN_POLL_SECONDS, (ends_at - self._loop.time()) / 2))
