@@ -130,18 +130,44 @@ def test_requests_that_arrive_together_each_get_their_own_answer(api, paused_que
     assert {task["id"] for task in api.search(queue=paused_queue, limit=200)} == stored
 
 
+def send_together(api_pid, connections, body):
+    os.kill(api_pid, signal.SIGSTOP)  # So that one turn of its loop reads them all.
+    try:
+        for connection in connections:
+            connection.request("POST", "/v1/queues/q/tasks", body)
+    finally:
+        os.kill(api_pid, signal.SIGCONT)
+
+
+def test_those_whose_statement_has_timed_out_are_not_each_tried_again(start_server, postgres):
+    server = start_server("serve", WORKLY_API_PROCESSES=1)
+    [pid], database = server.role_pids("api"), server.storage["WORKLY_DATABASE_URL"]
+    postgres.sql(
+        """CREATE SEQUENCE tries;
+           CREATE FUNCTION time_out() RETURNS trigger LANGUAGE plpgsql
+               AS $$ BEGIN PERFORM nextval('tries'); RAISE query_canceled; END $$;
+           CREATE TRIGGER slow BEFORE INSERT ON live_tasks
+               FOR EACH ROW WHEN (NEW.lane = 'slow') EXECUTE FUNCTION time_out()""",
+        database,
+    )
+    connections = [HTTPConnection(*server.api.address) for _ in range(20)]
+    for lane, status in ("quick", 201), ("quick", 201), ("slow", 503):
+        send_together(pid, connections, json.dumps({"url": URL, "delay_seconds": 9999, "lane": lane}))
+        for connection in connections:
+            with connection.getresponse() as reply:
+                assert (reply.status, bool(reply.read())) == (status, True)
+    for connection in connections:
+        connection.close()
+    assert int(postgres.sql("SELECT last_value FROM tries", database)) < len(connections)
+
+
 def test_a_burst_of_large_requests_is_split_between_commits(start_server, postgres):
     server = start_server("serve", WORKLY_API_PROCESSES=1)
     api, [pid] = server.api, server.role_pids("api")
     connections = [HTTPConnection(*api.address) for _ in range(200)]
     for size in (100, 50_000):
         body = json.dumps({"url": URL, "delay_seconds": 9999, "payload": "x" * size})
-        os.kill(pid, signal.SIGSTOP)  # So that one turn of its loop reads them all.
-        try:
-            for connection in connections:
-                connection.request("POST", "/v1/queues/q/tasks", body)
-        finally:
-            os.kill(pid, signal.SIGCONT)
+        send_together(pid, connections, body)
         for connection in connections:
             with connection.getresponse() as reply:
                 assert (reply.status, len(json.load(reply)["payload"])) == (201, size)

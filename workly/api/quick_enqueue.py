@@ -16,7 +16,7 @@ import msgspec
 from workly.api.replies import json_bytes
 from workly.api.whole_requests import Head
 from workly.domain import ids
-from workly.domain.errors import Outage, Refused
+from workly.domain.errors import Unavailable
 from workly.domain.tasks import FullTask
 from workly.domain.workspaces import DEFAULT_ID
 from workly.engine.accept import Candidate
@@ -150,7 +150,7 @@ class QuickEnqueues:
         self._uncommitted -= 1
         error, is_redacted, is_first = commit.exception(), context.caller.is_redacted, not self._replies
         stored_ids = () if error else commit.result()
-        if len(new) > 1 and not isinstance(error, Outage | Refused):
+        if len(new) > 1 and not isinstance(error, Unavailable):
             error = None  # It may be the fault of only one of them, so each is tried again.
         for (client, _, _), candidate, one in zip(requests, candidates, new, strict=True):
             if one.task.id in stored_ids:
