@@ -3,11 +3,13 @@
 import msgspec
 import pytest
 
+from tests.engine import workflows as flows
 from tests.engine.run import DATABASE
 from tests.engine.world import OFFERING
 from workly.domain.clock import DAY
 from workly.engine.locks import TASK
 from workly.engine.targets import cache
+from workly.engine.workflows.progress import RUN
 from workly.operations import enqueue, targets, tasks
 from workly.store import targets as stored
 from workly.wire.targets import TargetSettings
@@ -178,14 +180,32 @@ async def test_a_task_that_is_taken_back_can_expire(world):
     assert (task.state, task.last_error, task.attempt_count, world.sent) == ("failed", "expired", 0, [])
 
 
-@pytest.mark.parametrize("dialect", ["postgres"])
-async def test_a_locked_task_does_not_keep_others_from_being_taken_back(world):
+async def add_step(world):
+    await flows.put(world, {"a": []}, fields=lambda name: {"url": None, "target": "t", "queue": "q"})
+    return (await flows.get(world, await flows.start(world))).steps[0].task_id
+
+
+@pytest.mark.parametrize("make", [add, add_step])
+async def test_a_task_that_is_taken_back_waits_before_it_is_started_again(world, make):
     await put(world)
-    locked, other = await add(world), await add(world)
+    task_id = await make(world)
+    await put_back(world)
+    await world.one.do(*OFFERING, "dispatch")
+    assert (await world.task(task_id)).is_waiting
+    await world.drain()
+    assert await world.outcomes(task_id) == ["success"]
+
+
+@pytest.mark.parametrize("dialect", ["postgres"])
+@pytest.mark.parametrize("make", [add, add_step])
+async def test_a_locked_row_does_not_keep_other_tasks_from_being_taken_back(world, make):
+    await put(world)
+    locked, other = await make(world), await make(world)
+    run_id = (await world.task(locked)).workflow_run_id
 
     async def step_under_a_lock(name):
         async def hold(transaction):
-            await transaction.lock([(TASK, locked)])
+            await transaction.lock([(RUN, run_id) if run_id else (TASK, locked)])
             await world.one.step(name)
 
         await world.other.engine.transactions.run(hold)

@@ -40,6 +40,11 @@ class Transition(msgspec.Struct, gc=False):
         """Whether a pending task has come to a final state. A run that is skipped was never pending."""
         return self.old_state == "pending" and self.task.state != "pending"
 
+    @property
+    def clears_token(self) -> bool:
+        """Whether it closes an attempt, or takes one back."""
+        return bool(self.before and self.before.token and not self.task.token)
+
 
 def create(task: Task) -> Transition:
     return Transition(None, task)

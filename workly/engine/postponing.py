@@ -18,7 +18,7 @@ from workly.engine import reaction
 from workly.engine.leases import Leases
 from workly.engine.runtime.loop import UNTIL_WOKEN
 from workly.engine.runtime.wakeup import Wakeup
-from workly.engine.transaction import Transaction, Transactions
+from workly.engine.transaction import Transaction, Transactions, locks_to_change
 from workly.store import attempts
 from workly.store.sql import Sql
 
@@ -61,8 +61,7 @@ class Postponer:
                 taken_back = await attempts.take_back(self._sql, plain)
             # These also include the plain ones that are cancelled or locked.
             if left := [one.task for one in batch if one.task.id not in taken_back]:
-                with contextlib.suppress(LockTimeout):
-                    taken_back |= await self._transactions.run(partial(_take_back_under_locks, left))
+                taken_back |= await self._take_back_in_transaction(left)
         finally:
             # The others stay locked, or we cannot tell. Record knows what to do with each.
             for one in batch:
@@ -71,6 +70,12 @@ class Postponer:
             leases = [one.lease for one in batch if one.task.id in taken_back]
             self._leases.refund(leases)
             await self._leases.sync_and_end(leases, {one.task.id: one.until for one in batch if one.until})
+
+    async def _take_back_in_transaction(self, started: list[Task]) -> set[str]:
+        for take_back in (_take_back_under_locks, _take_back_unless_locked):
+            with contextlib.suppress(LockTimeout):
+                return await self._transactions.run(partial(take_back, started))
+        return set()
 
 
 def _has_reaction(task: Task) -> bool:
@@ -82,3 +87,9 @@ async def _take_back_under_locks(started: list[Task], transaction: Transaction) 
     ours = [locked[task.id] for task in started if task.id in locked and locked[task.id].token == task.token]
     await transaction.apply([transitions.take_back(task) for task in ours])
     return {task.id for task in ours}
+
+
+async def _take_back_unless_locked(started: list[Task], transaction: Transaction) -> set[str]:
+    blocked = await transaction.find_blocked([locks_to_change(task, {}) for task in started])
+    free = [task for index, task in enumerate(started) if index not in blocked]
+    return await _take_back_under_locks(free, transaction)

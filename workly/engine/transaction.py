@@ -264,8 +264,8 @@ class Transaction:
 
         async def save() -> set[str]:
             for one in transitions:
-                # The lease of an attempt stands for its task in Redis until the recorder has dealt with it.
-                if one.attempt is None:
+                # The lease of an attempt stands for its task in Redis until whoever has it ends it.
+                if not one.clears_token:
                     self.sync(one.task.queue_id, [one.task.id])
             return (await stored_transitions.save(self.sql, transitions, self._ids, self.now)).task_ids
 

@@ -24,7 +24,7 @@ class Workflows(Reaction):
         """Cancel a task that would wait again after its run has ended, or as this batch ends it."""
         failing = {one.task.workflow_run_id for one in transitions if one.task.state == "failed"}
         for one in transitions:
-            if one.before and one.before.token and one.task.is_waiting:
+            if one.clears_token and one.task.is_waiting:
                 run = _run_of(transaction, one.task)
                 if run is None or not run.is_going or run.id in failing:
                     one.task = end(one.task, "cancelled", transaction.now).task
