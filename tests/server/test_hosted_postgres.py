@@ -9,12 +9,12 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.faults.relay import Relay
-from tests.harness import Postgres
+from tests.harness import Postgres, eventually
 from tests.harness.pgbouncer import PgBouncer
 from tests.harness.postgres import UNPRIVILEGED
 from workly.domain.errors import Refused, StartupError
 from workly.server.preflight import Preflight
-from workly.store import installation, schema
+from workly.store import installation, schema, shrinking
 from workly.store.connection import open_database
 
 
@@ -94,6 +94,9 @@ async def test_a_search_path_passes_a_pooler(postgres, database_url, request, op
     assert await installation.read(db)
     assert postgres.sql("SELECT schemaname FROM pg_tables WHERE tablename = 'queues'", database_url) == "jobs"
     assert postgres.sql("SELECT current_schema()", url) == "public", "the pooler's other clients got it"
+    await shrinking.free_pages(db)
+    vacuums = "SELECT pg_stat_get_vacuum_count('jobs.live_tasks'::regclass)"
+    eventually(lambda: postgres.sql(vacuums, database_url) == "1")
 
 
 async def test_tables_made_while_a_pooler_dropped_the_search_path_are_kept(

@@ -8,7 +8,9 @@ from workly.store.sql import Database, Sql
 
 _LARGE_BYTES, _FEW_TASKS, _QUICK_TO_INDEX_BYTES = 64 << 20, 5000, 8 << 20
 _QUICK_TO_VACUUM_BYTES = 256 << 20
-_SIZES = """SELECT pg_relation_size(oid), pg_total_relation_size(oid), pg_has_role(relowner, 'USAGE')
+# The name has its schema, since behind a pooler the URL's `search_path` holds only within a transaction.
+_SIZES = """SELECT pg_relation_size(oid), pg_total_relation_size(oid), pg_has_role(relowner, 'USAGE'),
+                relnamespace::regnamespace::text || '.live_tasks'
             FROM pg_class WHERE oid = 'live_tasks'::regclass"""
 _COUNT = f"SELECT count(*) FROM (SELECT 1 FROM live_tasks ORDER BY id DESC LIMIT {_FEW_TASKS}) AS newest"
 
@@ -16,11 +18,9 @@ _COUNT = f"SELECT count(*) FROM (SELECT 1 FROM live_tasks ORDER BY id DESC LIMIT
 async def free_pages(db: Database) -> None:
     """Let new tasks have the pages that others have left. A table with a backlog is left to autovacuum."""
     if db.hints.has_parts and not db.hints.is_snapshot_held:
-        [(_, total_bytes, is_ours)] = await db.slow.fetch(_SIZES)
+        [(_, total_bytes, is_ours, table)] = await db.slow.fetch(_SIZES)
         if is_ours and total_bytes <= _QUICK_TO_VACUUM_BYTES:
-            await db.run_without_transaction(
-                "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) live_tasks", is_brief=True
-            )
+            await db.run_without_transaction(f"VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON) {table}", is_brief=True)
 
 
 async def shrink_live_tasks(db: Database) -> None:
@@ -28,11 +28,11 @@ async def shrink_live_tasks(db: Database) -> None:
 
     While tasks keep coming, one call only makes room for them at the front, and a later one frees the end.
     """
-    [(_, total_bytes, is_ours)] = await db.slow.fetch(_SIZES)
+    [(_, total_bytes, is_ours, table)] = await db.slow.fetch(_SIZES)
     if total_bytes < _LARGE_BYTES or not is_ours or (await db.slow.fetch(_COUNT))[0][0] >= _FEW_TASKS:
         return
     # With few dead rows, vacuum would skip the indexes, and leave stubs that keep the last page in use.
-    await db.run_without_transaction("VACUUM (TRUNCATE, INDEX_CLEANUP ON) live_tasks")
+    await db.run_without_transaction(f"VACUUM (TRUNCATE, INDEX_CLEANUP ON) {table}")
     if (await db.slow.fetch(_SIZES))[0][0] <= _QUICK_TO_INDEX_BYTES:
         await db.transact(_rebuild_indexes)
 
