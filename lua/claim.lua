@@ -224,6 +224,9 @@ end
 
 go_on_when_full()
 hand_back()
+if wanted == 0 and (freed ~= "" or ended ~= "") then
+  wake_dispatchers() -- The caller will not use the turns that this has given, and an offer finds them taken.
+end
 
 local marker = redis.call("HMGET", epoch, "loaded", "opens_at")
 if not marker[1] then

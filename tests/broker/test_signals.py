@@ -63,10 +63,32 @@ async def test_dispatchers_are_woken_when_work_may_go_sooner_than_they_think(rig
 
 
 @on_a_server
+async def test_a_dispatcher_that_takes_no_more_wakes_the_others_for_the_slots_it_frees(rig):
+    await rig.add(make_queue(max_concurrency=2), 4)
+    first, second = await rig.take()
+    async with listening(rig.broker) as woken:
+        await rig.take(freed=[first])
+        assert not await woken()
+        await rig.take(0, freed=[second])
+        assert await woken()
+        await rig.take(0)
+        assert not await woken()
+
+
+@on_a_server
 async def test_a_silent_subscription_is_given_up(broker, monkeypatch):
     monkeypatch.setattr(signals, "_SILENCE_SECONDS", 0.05)
     with pytest.raises(Outage, match="fell silent"):
         await signals.listen(broker, {})
+
+
+@on_a_server
+async def test_a_listener_that_hears_no_pulse_sends_its_own(broker, monkeypatch):
+    monkeypatch.setattr(signals, "_OWN_PULSE_AFTER_SECONDS", 0.01)
+    async with broker.client.pubsub() as subscription, listening(broker) as woken:
+        await subscription.subscribe(broker.name_of("pulse"))
+        kinds = [(await subscription.get_message(timeout=DEADLINE))["type"] for _ in range(3)]
+        assert (kinds, await woken()) == (["subscribe", "message", "message"], False)
 
 
 async def test_asking_for_the_status_sends_the_pulse(broker):

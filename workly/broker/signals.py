@@ -12,6 +12,8 @@ from workly.domain.errors import NoAnswer
 
 WORK, CHANGE, PULSE = "work", "change", "pulse"
 _SILENCE_SECONDS = 5
+# Every process sends a pulse as it checks its epoch. While Postgres is away, a listener sends its own.
+_OWN_PULSE_AFTER_SECONDS = 3.5
 
 
 async def publish(broker: Broker, signal: str, text: str = "") -> None:
@@ -21,7 +23,7 @@ async def publish(broker: Broker, signal: str, text: str = "") -> None:
 async def listen(
     broker: Broker, handlers: Mapping[str, Callable[[], None]], on_change: Callable[[str], None] | None = None
 ) -> None:
-    """Call the handlers until the connection fails, or falls silent though every process sends a pulse.
+    """Call the handlers until the connection fails, or falls so silent that even a pulse is not heard.
 
     `on_change` gets the text of each change. Its handler is then called only for the confirmation.
     """
@@ -41,7 +43,13 @@ async def listen(
         subscription = await Subscription(broker.client.connection_pool, on_message).open()
         try:
             subscription.send(("SUBSCRIBE", *by_channel, broker.name_of(PULSE)))
-            raise await subscription.failure
+            while not subscription.failure.done():
+                heard_at = (silence.when() or 0) - _SILENCE_SECONDS
+                if (seconds := heard_at + _OWN_PULSE_AFTER_SECONDS - loop.time()) <= 0:
+                    await publish(broker, PULSE)
+                    seconds = _OWN_PULSE_AFTER_SECONDS
+                await asyncio.wait([subscription.failure], timeout=seconds)
+            raise subscription.failure.result()
         finally:
             await subscription.release()
 
