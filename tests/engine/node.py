@@ -148,6 +148,10 @@ class _Redis:
     def __init__(self, node):
         self._node, self._world = node, node.world
 
+    @property
+    def connection_pool(self):
+        return self._node.redis.connection_pool
+
     def execute_command(self, command, *words):
         if command == "EVALSHA":
             name = _SCRIPT_NAMES[words[0]]

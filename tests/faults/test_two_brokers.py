@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.faults.ledger import AFTER_A_CRASH, LONGEST_TIMEOUT, outcomes
-from tests.harness import Postgres, eventually
+from tests.harness import Postgres, Redis, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -14,6 +14,22 @@ WAITING = "Another server delivers through another broker"
 
 def epochs_begun(server):
     return server.log().count("rebuild finished")
+
+
+def test_two_databases_of_one_redis_are_two_brokers(start_server, run, ledger):
+    database, address = run(Postgres(fsync="off")), f"redis://127.0.0.1:{run(Redis()).port}"
+    first, second = (
+        start_server("serve", WORKLY_DATABASE_URL=database.url, WORKLY_REDIS_URL=f"{address}/{number}")
+        for number in (0, 1)
+    )
+    assert WAITING in second.log()
+    queue = second.api.create_queue()
+    ledger.wait_for(ledger.enqueue(second.api, queue))
+    assert epochs_begun(second) == 0
+
+    assert first.stop() == 0
+    ledger.wait_for(ledger.enqueue(second.api, queue))
+    ledger.audit(second.api)
 
 
 def test_one_broker_is_in_use_until_its_servers_die(start_server, run, ledger):

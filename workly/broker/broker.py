@@ -32,6 +32,12 @@ class Status(NamedTuple):
     run_id: str
     eviction_policy: str
     version: tuple[int, ...]
+    database: int = 0
+
+    @property
+    def identity(self) -> str:
+        """Which broker this is. The databases of one Redis share its run id, and none of their keys."""
+        return f"{self.run_id}/{self.database}" if self.database else self.run_id
 
 
 class Ahead(NamedTuple):
@@ -211,6 +217,7 @@ class Broker:
             info.get("run_id", ""),
             info.get("maxmemory_policy", "noeviction"),
             version,
+            int(self.client.connection_pool.connection_kwargs.get("db") or 0),
         )
 
     async def _run(self, name: str, *words: object) -> Any:

@@ -75,7 +75,9 @@ class EpochKeeper:
         self._note_whether_up(True)
         if status.has_work or not is_as_before:
             link.idleness.end()
-        if stored.epoch and stored.broker == status.run_id and status.has_epoch and stored.is_same_database:
+        # The first release stored the run id alone, whatever its database.
+        is_here = status.has_epoch and stored.broker in (status.identity, status.run_id)
+        if stored.epoch and is_here and stored.is_same_database:
             self.needs_rebuild = not stored.rebuilt
             self._adopt(stored, stored.epoch, broker, status)
             await self._beat()
@@ -109,7 +111,7 @@ class EpochKeeper:
 
     async def _replace(self, stored: Installation, broker: Broker, status: Status) -> bool:
         """False if the installation is another broker's."""
-        is_ours = stored.broker == status.run_id or bool(stored.epoch and stored.epoch == self._followed)
+        is_ours = stored.broker == status.identity or bool(stored.epoch and stored.epoch == self._followed)
         if not is_ours and not self._is_free(stored):
             return False
         await self._begin(stored, broker, status, waits_for_survivors=is_ours)
@@ -155,7 +157,7 @@ class EpochKeeper:
         is_first_of_its_database = self._db.is_private and not self._followed
         wait_ms = LEASE_MS if waits_for_survivors and not is_first_of_its_database else 0
         await broker.at(epoch).begin_epoch(wait_ms)
-        if not await installation.replace_epoch(self._db, stored, epoch, status.run_id):
+        if not await installation.replace_epoch(self._db, stored, epoch, status.identity):
             await broker.at(epoch).end_epoch()
             return
         self.needs_rebuild = True
