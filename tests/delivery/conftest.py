@@ -6,7 +6,7 @@ import pytest
 import trustme
 import uvloop
 
-from tests.delivery.peers import Peer
+from tests.delivery.peers import Peer, until
 from tests.harness.logs import errors_logged
 from workly.delivery.client import Client
 from workly.delivery.guard import Guard
@@ -111,6 +111,9 @@ class Caller(Client):
 
     async def call(self, url, method="POST", headers="", body=b"", timeout_ms=8000):
         return await self.fetch(method, url, headers, body, timeout_ms)
+
+    async def until_rested(self):
+        await until(lambda: not any(self._pool._resting))
 
 
 @pytest.fixture

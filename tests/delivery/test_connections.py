@@ -142,35 +142,57 @@ async def test_a_close_notify_that_comes_with_a_response_costs_the_next_nothing(
     assert results == ["success"] * 5
 
 
-async def test_an_endpoint_that_closes_unannounced_after_a_500_costs_the_next_request_nothing(
-    client, serve, tls, monkeypatch
-):
-    async def fail_as_uvicorn_does(reader, writer):
-        writer.write(response("500 Internal Server Error"))
-        await until(lambda: has_sent_next)
+def closing_unannounced(status):
+    """The close crosses the next request on that connection, if there is one."""
+
+    async def reply(reader, writer):
+        writer.write(response(status))
+        await reader.read(1)
         writer.close()
 
+    return reply
+
+
+@pytest.mark.parametrize(("status", "body_bytes"), [("500 Oops", 0), ("400 Oops", 0), ("200 OK", 100_000)])
+async def test_a_close_after_an_error_or_a_large_request_costs_the_next_nothing(
+    client, serve, tls, monkeypatch, status, body_bytes
+):
     monkeypatch.setattr(resting, "REST_SECONDS", 60)
-    peer, has_sent_next = await serve(fail_as_uvicorn_does, OK, tls=tls), False
-    assert (await client.call(peer.url)).status == 500
-    has_sent_next = True
+    peer = await serve(closing_unannounced(status), OK, tls=tls)
+    assert (await client.call(peer.url, body=bytes(body_bytes))).status == int(status[:3])
     assert (await client.call(peer.url)).outcome == "success"
-    await until(lambda: not client._pool._resting.connections())
 
 
-async def test_an_endpoint_that_always_fails_gets_only_a_few_more_connections(client, serve, monkeypatch):
+async def test_an_endpoint_that_closes_after_its_successes_costs_only_one_attempt(client, serve, monkeypatch):
     monkeypatch.setattr(resting, "REST_SECONDS", 60)
-    peer = await serve(response("500 Oops"))
-    assert {(await client.call(peer.url)).status for _ in range(100)} == {500}
+    peer, healthy = await serve(closing_unannounced("200 OK")), await serve()
+    assert [(await client.call(peer.url)).status for _ in range(10)] == [200, None, *[200] * 8]
+    assert [(await client.call(healthy.url)).status for _ in range(2)] == [200, 200]
+    assert healthy.accepted == 1
+
+
+async def test_an_endpoint_that_always_fails_gets_only_so_many_connections(make_client, serve, monkeypatch):
+    monkeypatch.setattr(resting, "REST_SECONDS", 60)
+    client, peer = make_client(max_connections=1000), await serve(response("500 Oops"))
+    assert {(await client.call(peer.url)).status for _ in range(300)} == {500}
     assert peer.accepted == resting.MOST_RESTING + 1
     client.close()
     await until(lambda: not peer.open)
 
 
-async def test_a_connection_that_outlives_its_rest_is_used_again(make_client, serve):
-    client, peer = make_client(max_connections=1), await serve(response("500 Oops"), OK)
-    assert [(await client.call(peer.url)).status for _ in range(2)] == [500, 200]
-    assert peer.accepted == 1
+async def test_a_connection_that_outlives_its_rest_is_used_again(client, serve):
+    peer = await serve(response("500 Oops"), OK)
+    assert (await client.call(peer.url)).status == 500
+    await client.until_rested()
+    assert ((await client.call(peer.url)).status, peer.accepted) == (200, 1)
+
+
+async def test_no_request_waits_for_a_socket_that_rests(make_client, serve, monkeypatch):
+    monkeypatch.setattr(resting, "REST_SECONDS", 60)
+    client, peer = make_client(max_connections=1), await serve(response("500 Oops"))
+    for _ in range(2):
+        results = await asyncio.gather(*(client.call(peer.url) for _ in range(3)))
+        assert [result.status for result in results] == [500] * 3
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,19 @@ async def test_a_timeout_of_zero_means_no_second_request(client, serve):
     assert peer.accepted == 2
 
 
+@pytest.mark.skipif(not hasattr(socket, "TCP_QUICKACK"), reason="only Linux has the option")
+async def test_the_first_part_of_a_response_is_acknowledged_at_once(client, serve, tls):
+    peer = await serve(*[OK] * 20, b"HTTP/1.1 200 OK\r\n", tls=tls)
+    for _ in range(20):  # By then Linux delays its acknowledgements, to send them with the next request.
+        await client.call(peer.url)
+    exchange = client.send("POST", peer.url, "", b"", 60_000, pytest.fail)
+    await until(lambda: exchange.carrier._reader.has_begun)
+    ours = exchange.carrier._tcp.get_extra_info("socket")
+    is_quick = ours.getsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK)
+    exchange.abort()
+    assert is_quick
+
+
 async def test_a_long_attempt_is_probed_within_a_minute(client, serve, tls):
     peer = await serve(SILENCE, tls=tls)
     exchange = client.send("POST", peer.url, "", b"", 1_800_000, pytest.fail)

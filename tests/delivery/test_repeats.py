@@ -12,6 +12,7 @@ async def test_each_caller_gets_a_result_of_its_own(client, serve):
         result = await client.call(peer.url)
         assert result == Result("http_error", 401, "HTTP 401 No", "who?", {"Content-Type": "text/plain"})
         result.is_worth_retrying = True
+        await client.until_rested()
     assert peer.accepted == 1
 
 

@@ -66,6 +66,7 @@ async def test_a_large_body_arrives_byte_for_byte(client, serve, tls):
     peer, body = await serve(tls=tls), random.Random(1).randbytes(4 << 20)
     for _ in range(2):
         assert (await client.call(peer.url, body=body)).outcome == "success"
+        await client.until_rested()
     assert [request.body == body for request in peer.requests] == [True, True]
     assert peer.accepted == 1
 

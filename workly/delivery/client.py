@@ -6,7 +6,7 @@ On an open connection a request is one write and a few callbacks, with no task, 
     client      builds the request's bytes (urls, proxy)
     exchange    the caller's handle, and its deadline
     pool        picks an idle connection, or has the dialer open one (resolver, guard, connector, tls)
-    resting     holds a connection back for a moment after a 500
+    resting     holds a connection back for a moment, if its endpoint may be about to close it
     resumption  keeps TLS sessions for the dialer
     connection  writes the request and feeds the answer to the response reader (reading, long_body, repeats)
     failures    words whatever went wrong

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from workly.delivery.exchange import Exchange
 from workly.delivery.failures import cause_of, network_error
+from workly.delivery.keep_alive import acknowledge_now
 from workly.delivery.long_body import LongBody
 from workly.delivery.opening import Opening
 from workly.delivery.repeats import KnownResponses
@@ -18,16 +19,21 @@ from workly.delivery.urls import Origin
 from workly.domain.outcomes import Result
 
 _LOOK_AT_UNSENT_SECONDS = 0.01
+_SURELY_READ_BYTES = 32 << 10  # Servers read this much of a request, even if the handler does not.
 
 
 class Owner(Protocol):
     known_responses: KnownResponses
+    doubted: set[Origin]
 
     def release(self, connection: "Connection") -> None:
         """The connection can take another request."""
 
-    def release_after_rest(self, connection: "Connection") -> None:
-        """The same, unless the endpoint closes it in the next moment."""
+    def rest(self, connection: "Connection") -> None:
+        """The same, unless its endpoint closes it in the next moment."""
+
+    def doubt(self, origin: Origin) -> None:
+        """That endpoint has closed a connection as a request was on its way."""
 
     def forget(self, connection: "Connection") -> None:
         """The connection takes no more requests."""
@@ -41,10 +47,12 @@ class Connection(asyncio.Protocol):
         "_answer",
         "_closed",
         "_exchange",
+        "_is_reused",
         "_keep_session",
         "_owner",
         "_poll",
         "_reader",
+        "_request_bytes",
         "_tcp",
         "_transport",
         "origin",
@@ -57,7 +65,8 @@ class Connection(asyncio.Protocol):
         self._reader = ResponseReader()
         self._exchange: Exchange | None = None
         self._answer: Result | None = None  # Between the end of a response and that of its exchange.
-        self._closed = False
+        self._closed = self._is_reused = False
+        self._request_bytes = 0
         self._keep_session = opening.keep_session
         self._poll = select.poll()
         self._poll.register(self._tcp.get_extra_info("socket").fileno(), select.POLLIN)
@@ -76,11 +85,12 @@ class Connection(asyncio.Protocol):
         if self._poll.poll(0) or self._transport.is_closing():
             self.close()
             return False
+        self._is_reused = True
         self.start(exchange, request)
         return True
 
     def start(self, exchange: Exchange, request: bytes) -> None:
-        self._exchange = exchange
+        self._exchange, self._request_bytes = exchange, len(request)
         exchange.carrier = self
         self._transport.write(request)
 
@@ -119,6 +129,8 @@ class Connection(asyncio.Protocol):
             return
         if has_ended:
             self._finish(exchange, data if is_first_piece and not reader.long_body else None)
+        elif is_first_piece:
+            acknowledge_now(self._tcp)
 
     def _waits_for_room(self, exchange: Exchange, body: LongBody, has_ended: bool) -> bool:
         """If there is no memory for a long result, leave the rest of it in the socket until there is."""
@@ -170,8 +182,12 @@ class Connection(asyncio.Protocol):
         # refusal, the next request would be stuck behind a body that nobody reads.
         if has_unsent or self._closed or not reusable:
             self.close()
-        elif result.status == 500:
-            self._owner.release_after_rest(self)
+        elif (
+            (result.status or 0) >= 400
+            or self._request_bytes > _SURELY_READ_BYTES
+            or self.origin in self._owner.doubted
+        ):
+            self._owner.rest(self)
         else:
             self._owner.release(self)
         exchange.finish(result)
@@ -188,6 +204,8 @@ class Connection(asyncio.Protocol):
     def _end(self, cause: str) -> None:
         self.close()
         if self._exchange is not None:
+            if self._is_reused and not (self._answer or self._reader.has_begun):
+                self._owner.doubt(self.origin)
             self._exchange.cut_short(network_error(cause, self.origin.endpoint))
 
 

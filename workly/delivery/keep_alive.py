@@ -1,8 +1,10 @@
-"""How long a quiet connection is kept, by us and by the network between us and the endpoint."""
+"""Keeping a connection for further requests: for how long, and the TCP options that this calls for."""
 
 import asyncio
 import re
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 # How often the pool looks for connections that have been idle for too long.
@@ -36,12 +38,28 @@ def idle_limit_seconds(keep_alive_header: bytes) -> float:
 
 def probe_when_silent(tcp: asyncio.BaseTransport) -> None:
     """Turn on TCP keepalive. Without it a NAT forgets a long attempt, and the answer never arrives."""
-    opened = tcp.get_extra_info("socket")
-    # uvloop's stand-in for the socket would duplicate the descriptor for each option.
-    borrowed = socket.socket(opened.family, opened.type, opened.proto, opened.fileno())
-    try:
+    with _socket_of(tcp) as borrowed:
         borrowed.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         for option in _PROBE_OPTIONS:
             borrowed.setsockopt(socket.IPPROTO_TCP, option, _PROBE_SECONDS)
+
+
+def acknowledge_now(tcp: asyncio.BaseTransport) -> None:
+    """A server with Nagle's algorithm, as Django's own, holds back the rest of its response until we have.
+
+    On a connection that is kept alive, Linux would wait 40 ms.
+    """
+    if hasattr(socket, "TCP_QUICKACK") and not tcp.is_closing():
+        with _socket_of(tcp) as borrowed:
+            borrowed.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
+
+@contextmanager
+def _socket_of(tcp: asyncio.BaseTransport) -> Iterator[socket.socket]:
+    """uvloop's stand-in for the socket would duplicate the descriptor for each option."""
+    opened = tcp.get_extra_info("socket")
+    borrowed = socket.socket(opened.family, opened.type, opened.proto, opened.fileno())
+    try:
+        yield borrowed
     finally:
         borrowed.detach()

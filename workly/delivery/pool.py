@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import OrderedDict
 from functools import partial
+from itertools import chain
 from time import monotonic
 
 from workly.delivery.connection import Connection
@@ -18,6 +19,7 @@ from workly.delivery.urls import Origin
 log = logging.getLogger(__name__)
 
 _SHORTAGE_SECONDS = 0.25
+_DOUBT_SECONDS = 600
 
 
 class Pool:
@@ -30,6 +32,7 @@ class Pool:
         self._idle_since: OrderedDict[Connection, float] = OrderedDict()
         self._idle_to: dict[Origin, dict[Connection, None]] = {}
         self._resting = Resting(self.release)
+        self.doubted: set[Origin] = set()  # Every connection to one of these rests, whatever it has carried.
         self._sweeping = False
         self._waiting: OrderedDict[Exchange, tuple[Origin, bytes]] = OrderedDict()
         self._dialing: dict[Exchange, asyncio.Task[None]] = {}
@@ -67,8 +70,16 @@ class Pool:
         if not self._sweeping:
             self._sweep()
 
-    def release_after_rest(self, connection: Connection) -> None:
-        self._resting.add(connection)
+    def rest(self, connection: Connection) -> None:
+        if self._waiting:  # Its socket is needed now.
+            connection.close()
+        else:
+            self._resting.add(connection)
+
+    def doubt(self, origin: Origin) -> None:
+        if origin not in self.doubted:
+            self.doubted.add(origin)
+            self._loop.call_later(_DOUBT_SECONDS, self.doubted.remove, origin)
 
     def forget(self, connection: Connection) -> None:
         self._resting.discard(connection)
@@ -85,14 +96,14 @@ class Pool:
             self._dial(exchange, origin, request)
 
     def close(self) -> None:
-        for connection in [*self._idle_since, *self._resting.connections()]:
+        for connection in [*self._idle_since, *self._resting]:
             connection.close()
         self._dialer.close()
 
     def _wait_for_socket(self, exchange: Exchange, origin: Origin, request: bytes) -> None:
         self._waiting[exchange] = origin, request
-        if self._idle_since:
-            next(iter(self._idle_since)).close()
+        if unused := next(chain(self._idle_since, self._resting), None):
+            unused.close()
 
     def _dial(self, exchange: Exchange, origin: Origin, request: bytes) -> None:
         self._free_sockets -= 1
