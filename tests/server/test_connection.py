@@ -15,6 +15,7 @@ import pytest
 from aiohttp import web
 
 from tests.delivery.peers import until
+from tests.harness import DEADLINE
 from workly.api.quick_enqueue import QuickEnqueues
 from workly.api.replies import as_bytes, json_response
 from workly.api.whole_requests import usual_head
@@ -190,9 +191,24 @@ async def test_a_stop_waits_for_a_body_that_is_on_its_way(size):
 
         writer.write(b"x" * (size - 1))
 
-        assert (await read_reply(reader))[-1] == (b"x" * size).hex()
-        assert await reader.read() == b""
+        head, _, body = (await reader.read()).partition(b"\r\n\r\n")
+        assert (json.loads(body)[-1], b"Connection: close" in head) == ((b"x" * size).hex(), True)
         await stopping
+        writer.close()
+
+
+async def test_a_client_that_is_refused_before_its_body_ends_is_closed(monkeypatch):
+    async def refuse(request):
+        request.protocol._lingering_time = 0.01
+        return web.Response(status=404)
+
+    site = Echo()
+    monkeypatch.setattr(site, "handle", refuse)
+    async with ours(site) as (_, address):
+        reader, writer = await asyncio.open_connection(*address)
+        writer.write(b"POST /other HTTP/1.1\r\nHost: a\r\nContent-Length: 200000\r\n\r\nx")
+        assert await read_reply(reader) == 404
+        assert await asyncio.wait_for(reader.read(), DEADLINE) == b""
         writer.close()
 
 

@@ -64,6 +64,10 @@ class LimitedServer(web.Server):
         if connection.is_answering:
             self._left_early.add(connection)
 
+    def pre_shutdown(self) -> None:
+        for connection in self._open:
+            connection.close_after_request()
+
     async def shutdown(self, timeout: float | None = None) -> None:
         await asyncio.gather(super().shutdown(timeout), *(one.shutdown(timeout) for one in self._left_early))
 

@@ -35,7 +35,8 @@ class Connection(web.RequestHandler):
         self.is_answering = False
         self._answering: asyncio.Task[None] | None = None  # A quick enqueue needs none.
         self._waiting_for_body: asyncio.TimerHandle | None = None
-        self._last_body: StreamReader | None = None  # Of the requests that aiohttp has parsed.
+        self._last_body: StreamReader | None = None  # Of the requests that aiohttp has yet to answer.
+        self._is_stopping = False
 
     def data_received(self, data: bytes) -> None:
         self.unanswered_bytes += len(data)
@@ -115,20 +116,28 @@ class Connection(web.RequestHandler):
     async def finish_response(
         self, request: web.BaseRequest, resp: web.StreamResponse, start_time: float | None
     ) -> tuple[web.StreamResponse, bool]:
+        if self._is_stopping:
+            resp.force_close()
+        if not self._messages:
+            self._last_body = None
         response, was_reset = await super().finish_response(request, resp, start_time)
         self._is_lent = was_reset or not response.keep_alive
         return response, was_reset
 
     def close(self) -> None:
+        self._is_followed = False  # aiohttp now drops whatever arrives.
+        super().close()
+
+    def close_after_request(self) -> None:
+        self._is_stopping = True
         if self._waiting_for_body:
             self._stop_following()
-        self._is_followed = False
-        if not self._is_body_arriving:  # Once it is closed, aiohttp drops whatever arrives.
-            super().close()
+        if not self._is_body_arriving:
+            self.close()
 
     async def shutdown(self, timeout: float | None = 15.0) -> None:
         """This takes at most twice the timeout, as aiohttp's own does."""
-        self.close()
+        self.close_after_request()
         ends_at = self._loop.time() + 2 * (timeout or 0)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout and 2 * timeout):
@@ -136,5 +145,5 @@ class Connection(web.RequestHandler):
                     await asyncio.sleep(_SHUTDOWN_POLL_SECONDS)
         if self._answering:
             self._answering.cancel()
-        super().close()
+        self.close()
         await super().shutdown(timeout and max(_SHUTDOWN_POLL_SECONDS, (ends_at - self._loop.time()) / 2))
