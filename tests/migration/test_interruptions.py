@@ -1,5 +1,6 @@
 """The migration and the move can be killed, held up or backed up at any point."""
 
+import signal
 import sqlite3
 import subprocess
 
@@ -147,6 +148,20 @@ def test_it_locks_every_table_first(database, postgres, migrate, offline, monkey
         wait_for_a_lock_wait(postgres, database.url, "UPDATE workly_version")
         assert database.sql(unlocked) == "workly_version"
     assert migration.wait_exit() == 0
+
+
+@only_postgres
+def test_one_that_finds_the_work_done_locks_nothing(database, postgres, migrate):
+    with holding(postgres, database.url, "SELECT FROM workly_version FOR UPDATE"):
+        first = migrate()
+        wait_for_a_lock_wait(postgres, database.url, "UPDATE workly_version")
+        second = migrate()
+        wait_for_a_lock_wait(postgres, database.url, "pg_advisory_xact_lock")
+        second.signal(signal.SIGSTOP)
+    assert first.wait_exit() == 0
+    with holding(postgres, database.url, "SELECT FROM queues"):
+        second.signal(signal.SIGCONT)
+        assert second.wait_exit() == 0
 
 
 @only_postgres
