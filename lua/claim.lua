@@ -224,8 +224,8 @@ end
 
 go_on_when_full()
 hand_back()
-if wanted == 0 and (freed ~= "" or ended ~= "") then
-  wake_dispatchers() -- The caller will not use the turns that this has given, and an offer finds them taken.
+if wanted == 0 and turns_given > 0 then
+  wake_dispatchers() -- The caller will not use those turns, and an offer wakes nobody for a turn that has come.
 end
 
 local marker = redis.call("HMGET", epoch, "loaded", "opens_at")

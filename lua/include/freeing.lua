@@ -4,6 +4,7 @@ local function record_of(queue)
   return records[queue]
 end
 
+local turns_given = 0
 local function free_slots_of(queue, by_lane)
   -- A lease with no slot of its queue has none of its lane.
   if call_with(by_lane[WHOLE_QUEUE], "SREM", key(queue, "sending:", WHOLE_QUEUE)) > 0 then
@@ -16,7 +17,7 @@ local function free_slots_of(queue, by_lane)
       end
     end
     call_with(unparked, "ZADD", key(queue, "lanes"), "XX", "LT")
-    give_turn(workspace_in(record_of(queue)), queue, now_text)
+    turns_given = turns_given + give_turn(workspace_in(record_of(queue)), queue, now_text)
   end
 end
 

@@ -71,7 +71,7 @@ async def test_a_dispatcher_that_takes_no_more_wakes_the_others_for_the_slots_it
         assert not await woken()
         await rig.take(0, freed=[second])
         assert await woken()
-        await rig.take(0)
+        await rig.finish([first, second])
         assert not await woken()
 
 
