@@ -138,6 +138,7 @@ class Declined(workly.Fail):
         (StopIteration(), 500, {"workly-error": "StopIteration"}),
         (type("失敗", (Exception,), {})(), 500, {"workly-error": r"\u5931\u6557"}),
         (SystemExit(), 500, {"workly-error": "SystemExit"}),
+        (asyncio.CancelledError(), 500, {"workly-error": "CancelledError"}),
         (Declined("no funds"), 500, {"workly-error": "Declined", "workly-retry": "never"}),
         (ExceptionGroup("", [Declined()]), 500, {"workly-error": "Declined", "workly-retry": "never"}),
         (BaseExceptionGroup("", [workly.Snooze(1), OSError()]), 500, {"workly-error": "BaseExceptionGroup"}),

@@ -11,6 +11,7 @@ import pytest
 
 import workly
 from workly import Context
+from workly.wire.long_jobs import Heartbeat
 
 DAY = timedelta(days=1)
 
@@ -244,6 +245,21 @@ def test_a_cancel_ends_the_function_at_its_next_report(app, memory):
     memory.drain()
     (call,) = memory.enqueued
     assert (call.state, call.progress, call.progress_message) == ("cancelled", 0.5, "half")
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [("a\0b", "a\\x00b"), ("\udcff.txt", "\\udcff.txt"), ("€" * 2000, "€" * 1365)],
+    ids=len,
+)
+def test_any_progress_message_is_made_one_that_workly_accepts(app, memory, message, shown):
+    @app.task
+    def job(ctx: Context):
+        ctx.progress(0.5, message)
+
+    job.enqueue()
+    memory.drain()
+    assert memory.enqueued[0].progress_message == Heartbeat(attempt=1, message=shown).message
 
 
 async def test_an_async_function_awaits_its_context(app, memory):

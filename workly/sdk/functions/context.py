@@ -21,6 +21,14 @@ Args = TypeVarTuple("Args")
 
 Later = Coroutine[Any, Any, T]
 
+MAX_MESSAGE_BYTES = 4096
+
+
+def _as_stored(message: str) -> str:
+    """A file's name or a program's output may be text that Workly refuses, and must not fail the work."""
+    encoded = message.replace("\0", "\\x00").encode(errors="backslashreplace")
+    return encoded[:MAX_MESSAGE_BYTES].decode(errors="ignore")
+
 
 class Mappable(Protocol[Item, Result]):
     """A Function that can be called with one argument."""
@@ -73,6 +81,7 @@ class Context:
         """Show on the task how far it is, from 0 to 1. If it has been cancelled, the function ends here."""
         if not 0 <= fraction <= 1:
             raise ValueError(f"The fraction must be from 0 to 1, not {fraction}.")
+        message = message and _as_stored(message)
         return self._do(self._journal.backend.progress, self._journal.attempt, fraction, message)
 
     def _do(self, blocking: Callable[..., Any], *args: Any) -> Any:

@@ -32,7 +32,7 @@ class Definition:
     def run(self, arguments: dict[str, Any], journal: Journal) -> Outcome:
         try:
             return returned(self.parameters.call(arguments, SyncContext(journal)))
-        except ENDINGS as error:
+        except (*ENDINGS, asyncio.CancelledError) as error:  # That comes out of its own `asyncio.run`.
             return raised(error, self.name, journal.attempt.task_id)
 
     async def run_in_thread(self, arguments: dict[str, Any], journal: Journal) -> Outcome:
