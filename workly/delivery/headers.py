@@ -1,7 +1,6 @@
 """A task's stored headers as the lines that go on the wire."""
 
 from functools import lru_cache
-from itertools import starmap
 
 import orjson
 
@@ -9,6 +8,10 @@ from workly._version import __version__
 
 # Most tasks share one short text. Long ones stay out of the cache, which bounds it in bytes.
 _LONGEST_CACHED = 2048
+_DEFAULT_LINES = {
+    "User-Agent": f"User-Agent: Workly/{__version__}\r\n",
+    "Accept-Encoding": "Accept-Encoding: gzip\r\n",
+}
 
 
 def stored_lines(headers_json: str, traceparent: str | None, dropped: tuple[str, ...] = ()) -> str:
@@ -24,9 +27,14 @@ def stored_lines(headers_json: str, traceparent: str | None, dropped: tuple[str,
 
 
 def line_of(name: str, value: str) -> str:
-    """Names are spelt one way, so that two lines of the same header begin alike."""
     value = value.strip(" \t")
-    return f"{'-'.join(map(str.capitalize, name.split('-')))}: {value}\r\n"
+    return f"{_spelt(name)}: {value}\r\n"
+
+
+@lru_cache(maxsize=128)
+def _spelt(name: str) -> str:
+    """Names are spelt one way, so that two lines of the same header begin alike."""
+    return "-".join(map(str.capitalize, name.split("-")))
 
 
 def without(lines: str, beginnings: tuple[str, ...]) -> str:
@@ -38,9 +46,10 @@ def as_dict(lines: str) -> dict[str, str]:
 
 
 def _render(headers_json: str, dropped: tuple[str, ...]) -> tuple[str, str]:
-    headers = {"User-Agent": f"Workly/{__version__}", "Accept-Encoding": "gzip"}
-    every = starmap(line_of, [*headers.items(), *orjson.loads(headers_json).items()])
-    lines = {line.partition(":")[0]: line for line in every if not line.startswith(dropped)}
+    stored = {_spelt(name): line_of(name, value) for name, value in orjson.loads(headers_json).items()}
+    lines = _DEFAULT_LINES | stored
+    if dropped:
+        lines = {name: line for name, line in lines.items() if not line.startswith(dropped)}
     trace_line = lines.pop("Traceparent", "")
     return "".join(lines.values()), trace_line
 

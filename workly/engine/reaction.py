@@ -4,6 +4,7 @@ import functools
 import importlib
 import pkgutil
 from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -81,29 +82,31 @@ class Reactions:
 
     def __init__(self, every: Sequence[Reaction]) -> None:
         self.every = every
-        fields = [reaction.task_field for reaction in every if reaction.task_field]
+        self._fields = fields = [reaction.task_field for reaction in every if reaction.task_field]
         # The first field is repeated, since `attrgetter` returns a tuple only for two or more.
         self._field_values: Callable[[Task], tuple[Any, ...]] = attrgetter(*fields, *fields[:1])
         self._watching = functools.lru_cache(maxsize=4096)(self._find_watching)
+        self._with_fields = functools.cache(self._find_with_fields)
 
     def none_about(self, tasks: Iterable[Task], queue: Queue) -> bool:
         return not (self._watching(queue) or any(map(any, map(self._field_values, tasks))))
 
     def about(self, task: Task, queue: Queue | None) -> tuple[Reaction, ...]:
         watching = self._watching(queue) if queue else ()
-        if not any(self._field_values(task)):  # Every plain task is asked about.
+        if not any(values := self._field_values(task)):  # Every plain task is asked about.
             return watching
-        return tuple(
-            reaction
-            for reaction in self.every
-            if reaction in watching or (reaction.task_field and getattr(task, reaction.task_field))
-        )
+        return self._with_fields(watching, tuple(compress(self._fields, values)))
 
     def locks_for(self, task: Task, queue: Queue | None) -> list[Lock]:
         return [lock for reaction in self.about(task, queue) if (lock := reaction.lock_for(task, queue))]
 
     def _find_watching(self, queue: Queue) -> tuple[Reaction, ...]:
         return tuple(reaction for reaction in self.every if reaction.watches(queue))
+
+    def _find_with_fields(
+        self, watching: tuple[Reaction, ...], fields: tuple[str, ...]
+    ) -> tuple[Reaction, ...]:
+        return tuple(one for one in self.every if one in watching or one.task_field in fields)
 
 
 @functools.cache
