@@ -7,7 +7,6 @@ from typing import Any
 from workly.domain.clock import DAY, EARLIEST_MS, LATEST_MS, show_time, show_time_if, to_seconds
 from workly.domain.percentiles import binned_percentile, percentile
 from workly.domain.queues import Queue, RetentionSettings
-from workly.engine.runtime.pacing import paced
 from workly.operations.common import time_bound
 from workly.operations.context import Context
 from workly.operations.large_counts import EXACT_UP_TO
@@ -126,22 +125,29 @@ async def queue_activity(context: Context, queue: str, query: wire.SinceQuery) -
 async def activity(context: Context, query: wire.RangeQuery) -> wire.Activity:
     """Chart how many tasks were created in each queue, and how many ended in all."""
     scale = rollups.SCALES[query.range]
-    buckets = {
-        start: wire.ActivityBucket(start=show_time(start), counts={}, succeeded=0, failed=0)
-        for start in scale.starts(context.clock.now_ms())
-    }
-    replayed, since, names = 0, min(buckets), await context.scope.queue_names(context.db.slow)
+    starts = scale.starts(context.clock.now_ms())
+    created, ended = defaultdict[int, dict[str, int]](dict), Counter[tuple[int, str]]()
+    replayed, names = 0, await context.scope.queue_names(context.db.slow)
     queue_ids = list(names)
     for first in range(0, len(queue_ids), _QUEUES_AT_ONCE):
         some_ids = queue_ids[first : first + _QUEUES_AT_ONCE]
-        counted = await rollups.read(context.db.slow, scale.width_ms, some_ids, since=since)
-        async for (queue_id, start, measure), count in paced(counted.items()):
-            if start in buckets and measure == rollups.CREATED:
-                buckets[start].counts[names[queue_id]] = count
-            elif start in buckets and measure in ("succeeded", "failed"):
-                setattr(buckets[start], measure, getattr(buckets[start], measure) + count)
-        replayed += await _replayed_failures(context, counted, since)
-    return wire.Activity(buckets=list(buckets.values()), replayed=replayed or None, **_chart(context, query))
+        counted = await rollups.read(context.db.slow, scale.width_ms, some_ids, since=starts[0])
+        for (queue_id, start, measure), count in counted.items():
+            if measure == rollups.CREATED:
+                created[start][names[queue_id]] = count
+            else:
+                ended[start, measure] += count
+        replayed += await _replayed_failures(context, counted, starts[0])
+    buckets = [
+        wire.ActivityBucket(
+            start=show_time(start),
+            counts=created[start],
+            succeeded=ended[start, "succeeded"],
+            failed=ended[start, "failed"],
+        )
+        for start in starts
+    ]
+    return wire.Activity(buckets=buckets, replayed=replayed or None, **_chart(context, query))
 
 
 async def series(context: Context, queue: str, query: wire.RangeQuery) -> wire.Series:

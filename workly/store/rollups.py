@@ -137,6 +137,12 @@ async def read(
         since=since,
         **sql.hints.floors,
     )
-    counts = _fold(width, [row for row in rows if row[4] != -1])
-    counts.update({(row[0], row[1], row[2]): row[5] for row in rows if row[4] == -1})
+    counts, unfolded = Counter[Key](), []
+    for row in rows:
+        queue_id, bucket, measure, _, duration_bin, count = row
+        if duration_bin == -1:
+            counts[queue_id, bucket, measure] = count
+        else:
+            unfolded.append(row)
+    counts.update(_fold(width, unfolded))
     return counts
