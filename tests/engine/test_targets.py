@@ -6,7 +6,8 @@ import pytest
 from tests.engine import workflows as flows
 from tests.engine.run import DATABASE
 from tests.engine.world import OFFERING
-from workly.domain.clock import DAY
+from workly.domain.clock import DAY, show_time
+from workly.domain.gates import probe_delay_ms
 from workly.engine.locks import TASK
 from workly.engine.targets import cache
 from workly.engine.workflows.progress import RUN
@@ -88,6 +89,37 @@ async def test_a_backlog_looks_at_its_target_again_within_two_seconds(world):
     await world.api.call(targets.disable_target, "t")
     world.clock.now_ms += 1700
     assert (await reads_for_the_next(), len(world.sent)) == (["versions", "by_key"], 3)
+
+
+@pytest.mark.parametrize("fields", [{}, {"debounce_key": "k"}], ids=["new", "replaced"])
+async def test_a_task_that_was_due_before_its_target_changed_gets_the_change(world, fields):
+    await put(world)
+    if fields:
+        await add(world, delay_seconds=60, **fields)
+    world.clock.now_ms += 10
+    await attempt(world, world.one, 200)
+    world.clock.now_ms += 10
+    await put(world, headers={"X-Version": "2"})
+    await add(world, run_at=show_time(world.clock.now_ms - 5000), **fields)
+
+    assert "by_key" in await calls_in(world, world.one, "dispatch", "read_targets")
+
+
+async def test_tasks_of_a_disabled_target_do_not_use_up_the_probes_of_their_queue(world):
+    await world.put_queue(max_attempts=1, auto_pause={"after_failures": 1})
+    for name in ("t", "disabled"):
+        await put(world, name)
+    await attempt(world, world.one, 500)
+    refused = [await add(world, "disabled") for _ in range(3)]
+    world.clock.now_ms += 10
+    healthy = await add(world)
+    await world.api.call(targets.disable_target, "disabled")
+
+    began = world.clock.now_ms
+    await world.drain(within_ms=DAY)
+
+    assert probe_delay_ms(0) - 1000 < world.clock.now_ms - began < probe_delay_ms(1)
+    assert [await world.outcomes(id) for id in (*refused, healthy)] == [*[["network_error"]] * 3, ["success"]]
 
 
 async def test_a_full_cache_forgets_the_oldest(world, monkeypatch):

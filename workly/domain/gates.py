@@ -73,8 +73,8 @@ def is_watched(queue: Queue, gate_lane: str) -> bool:
 def observe(gate: Gate, queue: Queue, ended: EndedAttempt) -> None:
     """Move a gate on by the result of one attempt."""
     result, now = ended.result, ended.finished_at
-    if queue.auto_pause is None or result.outcome == "lost":
-        return
+    if queue.auto_pause is None or result.outcome == "lost" or result.blocked:
+        return  # Neither says anything about the endpoint.
     if result.outcome in HEALTHY_OUTCOMES:
         gate.clear_failures()
         return
@@ -87,7 +87,7 @@ def observe(gate: Gate, queue: Queue, ended: EndedAttempt) -> None:
             gate.probes += 1
             gate.auto_pause_error = result.error
             gate.next_probe_at = now + probe_delay_ms(gate.probes)
-    elif not result.blocked and (result.status is None or result.status >= 500):
+    elif result.status is None or result.status >= 500:
         gate.streak += 1
         gate.last_failure_at = now
         if gate.streak >= queue.auto_pause.after_failures:

@@ -66,11 +66,13 @@ class TargetCache:
         self.size = 0
 
     def fresh(self, key: TargetKey, task: Task) -> ReadyTarget | None:
-        """Whoever mends a target and then enqueues or replays expects the change, so `run_at` counts."""
+        """Whoever changes a target and then enqueues or replays expects the change, whatever the `run_at`."""
         known = self._ready.get(key)
         if (
             known
             and task.run_at < known.read_at_ms
+            and task.created_at < known.read_at_ms
+            and not task.debounce_key  # Its row does not tell when it was last replaced.
             and time.monotonic() < known.fresh_until
             and not known.is_gone
         ):
