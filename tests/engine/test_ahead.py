@@ -10,7 +10,7 @@ from workly.domain.timings import SEND_AHEAD_SECONDS
 from workly.engine import ahead, transaction
 from workly.operations import bulk, erasure, queues, tasks, workflow_runs
 from workly.store import attempts
-from workly.wire.tasks import BulkErase
+from workly.wire.tasks import BulkCancel, BulkErase
 
 SLOTS, LENGTH = 2, 4
 TOO_LATE_MS = round(1000 * SEND_AHEAD_SECONDS) + 1
@@ -178,11 +178,12 @@ async def test_a_shutdown_puts_back_those_that_wait(world, lined_up):
 
 async def test_a_bulk_cancel_takes_those_that_come_back_from_the_line(world, lined_up):
     ids = await lined_up()
-    cancelling = await world.api.ask(bulk.cancel_pending, "q", until="after transaction")
+    cancelling = await world.api.ask(bulk.cancel_matching, "q", BulkCancel(), until="after transaction")
     world.clock.now_ms += TOO_LATE_MS
     await until(lambda: world.one.engine.dispatcher._postponer.held_queues)
     await world.one.step("postpone_attempts")
-    assert (await cancelling.go()).result.cancelled == 6
+    counts = (await cancelling.go()).result
+    assert (counts.matched, counts.cancelled) == (6, 6)
     await world.drain()
     assert world.sent == ids[:4]
 

@@ -76,7 +76,7 @@ async def _cancel_all(context: Context, operation: Operation, queue: str, body: 
         await outwait_lines()
         await asyncio.sleep(_TAKING_BACK_SECONDS)
         cancelled += await _act(context, which, _cancel)
-    return Cancelled(matched=matched, cancelled=cancelled)
+    return Cancelled(matched=max(matched, cancelled), cancelled=cancelled)
 
 
 async def retry_failed(context: Context, queue: str, query: RetryFailedQuery) -> Retried:
