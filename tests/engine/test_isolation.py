@@ -8,6 +8,8 @@ import asyncpg
 import msgspec
 import pytest
 
+from tests.delivery.peers import until
+from tests.engine import workflows as flows
 from tests.engine.world import TICK_MS
 from tests.store.conftest import on_postgres
 from workly.domain.clock import MINUTE
@@ -123,7 +125,7 @@ async def test_a_locked_task_holds_up_no_other(world, locked, is_in_flight):
 @on_postgres
 @pytest.mark.parametrize("fields", [{}, {"debounce_key": "key"}])
 async def test_a_locked_queue_refuses_only_its_own_enqueues(world, locked, fields, monkeypatch):
-    monkeypatch.setattr("workly.engine.accept.STATEMENT_TIMEOUT_MS", 3)
+    monkeypatch.setattr("workly.engine.locks.STATEMENT_TIMEOUT_MS", 3)
     for name in ("stuck", "other"):
         await world.put_queue(name)
     async with locked("queues WHERE name = 'stuck'"):
@@ -137,6 +139,37 @@ async def test_a_locked_queue_refuses_only_its_own_enqueues(world, locked, field
     assert isinstance(refused, LockTimeout)
     assert await world.task_ids() == [accepted.reply.id]
     await world.enqueue("stuck", **fields)
+
+
+async def put_two_steps(world, name, last_queue):
+    await flows.put(
+        world, {"a": [], "b": ["a"]}, name, fields=lambda step: {"queue": last_queue if step == "b" else "q"}
+    )
+
+
+@on_postgres
+async def test_a_locked_queue_holds_up_only_the_runs_whose_next_step_is_in_it(world, locked, warnings):
+    for name in ("q", "locked"):
+        await world.put_queue(name, max_concurrency=100)
+        await put_two_steps(world, name, name)
+    held, free = [await flows.start(world, "locked") for _ in range(30)], await flows.start(world, "q")
+
+    async with locked("queues WHERE name = 'locked'"):
+        await work_for(world, 2 * TICK_MS)
+        assert [(await flows.get(world, id)).status for id in (held[0], free)] == ["running", "succeeded"]
+    await work_for(world, 3 * TICK_MS)
+    assert {(await flows.get(world, id)).status for id in held} == {"succeeded"}
+
+
+@on_postgres
+async def test_the_start_of_a_run_outwaits_a_lock_as_an_enqueue_does(world, locked):
+    await world.put_queue()
+    await put_two_steps(world, "flow", "q")
+    async with locked("queues WHERE name = 'q'"):
+        world.round_trips.clear()
+        starting = asyncio.create_task(flows.start(world))
+        await until(lambda: world.round_trips.count("transaction") > 2 or starting.done())
+    assert (await flows.get(world, await starting)).status == "running"
 
 
 @on_postgres

@@ -85,6 +85,11 @@ class WorkflowRun:
         blocked = self.with_status("blocked")
         return [step for step in self.workflow.steps if step.name in blocked and not self.blockers_of(step)]
 
+    def steps_after(self, task: Task) -> list[Step]:
+        """Those that depend on the step of this task."""
+        name = self._step_of(task)
+        return [step for step in self.workflow.steps if name in step.depends_on]
+
     def must_cancel(self, task: Task) -> bool:
         """Whether the task of a pending step is not left to end, now that the run has ended."""
         if not task.is_detached:
@@ -103,7 +108,7 @@ class WorkflowRun:
     def follow_task(self, transition: Transition, now: int) -> bool:
         """Take in a transition of a step's task. Return whether the run needs attention."""
         task = transition.task
-        name = next((name for name, state in self.steps.items() if state.task_id == task.id), None)
+        name = self._step_of(task)
         if name is None:  # A retry has given the step another task.
             return False
         state = self.steps[name]
@@ -159,6 +164,9 @@ class WorkflowRun:
             else:
                 state.block()
         self._end_if_done(now)
+
+    def _step_of(self, task: Task) -> str | None:
+        return next((name for name, state in self.steps.items() if state.task_id == task.id), None)
 
     def _take_reply(self, name: str, wait_for: str | None, now: int) -> None:
         state = self.steps[name]

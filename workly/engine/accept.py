@@ -31,11 +31,10 @@ from workly.domain.ids import IdMaker
 from workly.domain.queues import Queue
 from workly.domain.tasks import FullTask, Request, Task
 from workly.domain.text import lane_of_host
-from workly.domain.timings import STATEMENT_TIMEOUT_MS
 from workly.domain.workspaces import Workspace, split_name
 from workly.engine import reaction
 from workly.engine.event_keys import EventKeys
-from workly.engine.locks import QUEUE, Lock, blocked_by
+from workly.engine.locks import QUEUE, Lock, blocked_by, until_unlocked
 from workly.engine.matching import Accepted, KeyMatcher, key_of
 from workly.engine.offer import Offer, Offerer
 from workly.engine.quotas import EnqueueRates, UnfinishedCounts
@@ -49,7 +48,6 @@ from workly.store.sql import Sql
 
 # After a wait for a lock has timed out, transactions test their locks first for this long.
 _TEST_LOCKS_SECONDS = 10.0
-_LOCK_RETRY_SECONDS = 0.1
 # The rate in a cached queue may refuse requests for this long after a transaction has confirmed it.
 _RATE_LASTS_SECONDS = 1.0
 
@@ -258,15 +256,8 @@ class Acceptor:
         return [inserted.task_ids] * len(requests)
 
     async def _submit_until_unlocked(self, request: EnqueueRequest, weight: int) -> _Results:
-        """A request that needs someone else's lock waits here, outside of any batch."""
-        give_up_at = time.monotonic() + STATEMENT_TIMEOUT_MS / 1000
-        while True:
-            try:
-                return await self._transactional.submit(request, weight, split_name(request.queue)[0])
-            except LockTimeout:
-                if time.monotonic() > give_up_at:
-                    raise
-                await asyncio.sleep(_LOCK_RETRY_SECONDS)
+        workspace_id = split_name(request.queue)[0]
+        return await until_unlocked(partial(self._transactional.submit, request, weight, workspace_id))
 
     def _begin_testing_locks(self) -> None:
         self._tests_locks_until = time.monotonic() + _TEST_LOCKS_SECONDS

@@ -5,6 +5,8 @@
 A reaction that has rows of its own to lock defines a `LockKind` for them, as `reactions/groups.py` does.
 """
 
+import asyncio
+import time
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -12,11 +14,15 @@ from typing import Any, Generic, TypeVar
 from workly.domain.errors import LockTimeout
 from workly.domain.queues import Queue
 from workly.domain.tasks import LaneKey, Task
+from workly.domain.timings import STATEMENT_TIMEOUT_MS
 from workly.store import lanes, queues, tasks
 from workly.store.sql import Sql
 
 Key = TypeVar("Key")
 Locked = TypeVar("Locked")
+T = TypeVar("T")
+
+_RETRY_SECONDS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +44,18 @@ def blocked_by(lock: Lock) -> LockTimeout:
     kind, key = lock
     what = f"lane {key[1]!r} of queue {key[0]}" if kind is LANE else f"{kind.noun} {key}"
     return LockTimeout(f"Another transaction keeps the lock of {what}.")
+
+
+async def until_unlocked(submit: Callable[[], Awaitable[T]]) -> T:
+    """A request that needs someone else's lock waits here, outside of any batch."""
+    give_up_at = time.monotonic() + STATEMENT_TIMEOUT_MS / 1000
+    while True:
+        try:
+            return await submit()
+        except LockTimeout:
+            if time.monotonic() > give_up_at:
+                raise
+            await asyncio.sleep(_RETRY_SECONDS)
 
 
 async def _lock_queues(sql: Sql, ids: Collection[int]) -> Mapping[int, Queue]:

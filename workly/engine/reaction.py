@@ -3,7 +3,7 @@
 import functools
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import compress
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -51,6 +51,10 @@ class Reaction:
     def lock_for(self, task: Task, queue: Queue | None) -> Lock | None:
         """Name what must be locked before the task is. `queue` is None if it has been deleted."""
         return None
+
+    async def late_locks(self, sql: Sql, ending: Sequence[Task]) -> Mapping[str, Collection[Lock]]:
+        """By task, what its hooks may lock besides. It is asked only after a batch has met a lock."""
+        return {}
 
     def check_new(self, transaction: "Transaction", task: Task) -> None:
         """Raise a `WorklyError` to refuse the enqueue that would create this task."""

@@ -190,9 +190,7 @@ class ResultWriter:
         """Write results with their reactions. Return those that were skipped, each with its blocking lock."""
 
         async def write(transaction: Transaction) -> tuple[dict[int, Lock], list[PendingResult], _Written]:
-            blocked = (
-                await transaction.find_blocked([_locks_of(one) for one in batch]) if skips_locked else {}
-            )
+            blocked = await _find_blocked(transaction, batch) if skips_locked else {}
             free = [result for index, result in enumerate(batch) if index not in blocked]
             subjects = [lock for result in free for lock in suspension.locks_of_subject(result.attempt)]
             current = await transaction.lock_tasks([result.attempt.task for result in free], subjects)
@@ -234,6 +232,16 @@ class ResultWriter:
             if logs_successes or task.last_outcome != "success":
                 self._attempt_log.add(result.queue, task)
         await self._leases.end_recorded(over, retries)
+
+
+async def _find_blocked(transaction: Transaction, batch: Sequence[PendingResult]) -> dict[int, Lock]:
+    needs = list(map(_locks_of, batch))
+    for reaction in {reaction for result in batch for reaction in result.reactions}:
+        tasks = [result.attempt.task for result in batch if reaction in result.reactions]
+        late = await reaction.late_locks(transaction.sql, tasks)
+        for result, locks in zip(batch, needs, strict=True):
+            locks += late.get(_id_of(result), ())
+    return await transaction.find_blocked(needs)
 
 
 def _locks_of(result: PendingResult) -> list[Lock]:

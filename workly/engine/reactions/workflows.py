@@ -1,16 +1,19 @@
 """A step of a workflow is a task. The commit that ends it moves its run on, and starts what it has freed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from workly.domain.groups import Group
 from workly.domain.queues import Queue
 from workly.domain.tasks import Task
 from workly.domain.transitions import Transition, end
 from workly.domain.workflow_runs import WorkflowRun
-from workly.engine.locks import Lock
+from workly.domain.workspaces import full_name
+from workly.engine.locks import QUEUE, Lock
 from workly.engine.reaction import Reaction
 from workly.engine.transaction import Transaction
 from workly.engine.workflows.progress import RUN, advance, begin_waiting, follow_groups
+from workly.store import queues, workflow_runs
+from workly.store.sql import Sql
 
 
 class Workflows(Reaction):
@@ -19,6 +22,17 @@ class Workflows(Reaction):
 
     def lock_for(self, task: Task, queue: Queue | None) -> Lock:
         return RUN, task.workflow_run_id
+
+    async def late_locks(self, sql: Sql, ending: Sequence[Task]) -> Mapping[str, Collection[Lock]]:
+        """The queues of the steps that follow. A run's version never changes, so this takes no lock."""
+        runs = await workflow_runs.by_id(sql, {task.workflow_run_id or "" for task in ending})
+        names = {
+            task.id: {full_name(run.record.workspace_id, step.queue) for step in run.steps_after(task)}
+            for task in ending
+            if (run := runs.get(task.workflow_run_id or ""))
+        }
+        found = await queues.by_name(sql, set().union(*names.values()))
+        return {id: [(QUEUE, found[name].id) for name in some & found.keys()] for id, some in names.items()}
 
     async def before_write(self, transaction: Transaction, transitions: Sequence[Transition]) -> None:
         """Cancel a task that would wait again after its run has ended, or as this batch ends it."""

@@ -16,6 +16,7 @@ from workly.domain.tasks import FullTask, Task
 from workly.domain.workflow_runs import RunRecord, StepState, WorkflowRun
 from workly.domain.workflows import Workflow
 from workly.domain.workspaces import Workspace, full_name
+from workly.engine.locks import until_unlocked
 from workly.engine.quotas import EnqueueRates, UnfinishedCounts
 from workly.engine.runtime.batcher import WEIGHT_OF_A_TASK, Batcher
 from workly.engine.runtime.problems import Problems
@@ -66,7 +67,9 @@ class WorkflowStarter:
     async def start(self, request: StartRequest) -> Started:
         weight = len(request.input or b"") + WEIGHT_OF_A_TASK
         while True:
-            answer = await self._batcher.submit(request, weight, request.workspace_id)
+            answer = await until_unlocked(
+                partial(self._batcher.submit, request, weight, request.workspace_id)
+            )
             if isinstance(answer, Started):
                 return answer
             if answer:
