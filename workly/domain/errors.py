@@ -40,8 +40,11 @@ class NotFound(WorklyError):
 class Missing(NotFound):
     """A workspace, queue, task, run, group, schedule, alert channel or API key that does not exist."""
 
-    def __init__(self, kind: str, name: str) -> None:
-        super().__init__(f"There is no {kind} {name[:80]!r}.")
+    def __init__(self, kind: str, name: str | None) -> None:
+        """The name is None if it has gone with the thing itself."""
+        super().__init__(
+            f"The {kind} has been deleted." if name is None else f"There is no {kind} {name[:80]!r}."
+        )
         self.code = f"{kind.lower().replace(' ', '_')}_not_found"
 
 

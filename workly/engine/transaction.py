@@ -14,7 +14,7 @@ from msgspec import UNSET
 
 from workly.domain import transitions as transition_of
 from workly.domain.clock import Clock
-from workly.domain.errors import NotFound, QuotaExceeded, WorklyError
+from workly.domain.errors import Missing, QuotaExceeded, WorklyError
 from workly.domain.gates import Gate
 from workly.domain.ids import IdMaker
 from workly.domain.queues import OWN_QUEUES, Kind, Queue, QueueSettings, default_settings
@@ -198,7 +198,7 @@ class Transaction:
         """Return those that were made, and the error for any that may not be."""
         workspace = (await workspaces.by_id(self.sql, [workspace_id], lock=True)).get(workspace_id)
         if workspace is None:
-            return [], NotFound("This workspace has been deleted.")
+            return [], Missing("workspace", None)
         refusal, most = None, workspace.settings.max_queues
         if within_quota and most is not UNSET:
             room = max(0, most - await queues.count_against_quota(self.sql, workspace_id))
