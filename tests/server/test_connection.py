@@ -173,6 +173,17 @@ async def test_a_body_that_is_late_is_left_to_aiohttp_and_its_limits():
         writer.close()
 
 
+@asynccontextmanager
+async def answering_an_enqueue(site):
+    """The answer waits for `site.may_answer`."""
+    site.may_answer.clear()
+    async with ours(site) as (runner, address):
+        reader, writer = await asyncio.open_connection(*address)
+        writer.write(ENQUEUE)
+        await until(lambda: site.whole_requests)
+        yield runner, reader, writer
+
+
 async def begin_to_stop(runner):
     stopping = asyncio.create_task(runner.cleanup())
     await until(lambda: not runner.sites)
@@ -214,11 +225,7 @@ async def test_a_client_that_is_refused_before_its_body_ends_is_closed(monkeypat
 
 async def test_a_stop_waits_for_a_request_whose_client_has_gone():
     site = Echo()
-    site.may_answer.clear()
-    async with ours(site) as (runner, address):
-        _, writer = await asyncio.open_connection(*address)
-        writer.write(ENQUEUE)
-        await until(lambda: site.whole_requests)
+    async with answering_an_enqueue(site) as (runner, _, writer):
         [connection] = runner.server.connections
         writer.close()
         await until(lambda: not runner.server.connections)
@@ -233,11 +240,7 @@ async def test_a_stop_waits_for_a_request_whose_client_has_gone():
 
 async def test_a_stop_waits_for_an_enqueue_s_reply():
     site = Echo()
-    site.may_answer.clear()
-    async with ours(site) as (runner, address):
-        reader, writer = await asyncio.open_connection(*address)
-        writer.write(ENQUEUE)
-        await until(lambda: site.whole_requests)
+    async with answering_an_enqueue(site) as (runner, reader, writer):
         stopping = await begin_to_stop(runner)
 
         site.may_answer.set()

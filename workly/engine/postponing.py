@@ -18,7 +18,7 @@ from workly.engine import reaction
 from workly.engine.leases import Leases
 from workly.engine.runtime.loop import UNTIL_WOKEN
 from workly.engine.runtime.wakeup import Wakeup
-from workly.engine.transaction import Transaction, Transactions, locks_to_change
+from workly.engine.transaction import Transaction, Transactions
 from workly.store import attempts
 from workly.store.sql import Sql
 
@@ -90,6 +90,5 @@ async def _take_back_under_locks(started: list[Task], transaction: Transaction) 
 
 
 async def _take_back_unless_locked(started: list[Task], transaction: Transaction) -> set[str]:
-    blocked = await transaction.find_blocked([locks_to_change(task, {}) for task in started])
-    free = [task for index, task in enumerate(started) if index not in blocked]
+    free = await transaction.without_blocked(started, {})
     return await _take_back_under_locks(free, transaction)

@@ -155,6 +155,11 @@ class Transaction:
                 blocked |= {index: lock for index, lock in wanted if lock[1] in taken}
         return blocked
 
+    async def without_blocked(self, some: Sequence[Task], queues: Mapping[int, Queue]) -> list[Task]:
+        """Leave out the tasks that could be changed only by waiting for someone else's lock."""
+        blocked = await self.find_blocked([locks_to_change(task, queues) for task in some])
+        return [task for index, task in enumerate(some) if index not in blocked]
+
     # Queues and gates
 
     async def lock_queues_named(self, names: Collection[str]) -> dict[str, Queue]:

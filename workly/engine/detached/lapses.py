@@ -12,7 +12,7 @@ from workly.domain.transitions import Transition
 from workly.engine.detached.changes import close_attempts
 from workly.engine.reporting import AttemptLog
 from workly.engine.sync import RedisSync
-from workly.engine.transaction import Transaction, Transactions, locks_to_change
+from workly.engine.transaction import Transaction, Transactions
 from workly.store import detached
 from workly.store.sql import Sql
 
@@ -33,8 +33,7 @@ class Lapses:
             return
 
         async def time_out(transaction: Transaction) -> list[Transition]:
-            blocked = await transaction.find_blocked([locks_to_change(task, queues) for task in overdue])
-            free = [task for index, task in enumerate(overdue) if index not in blocked]
+            free = await transaction.without_blocked(overdue, queues)
             locked = await transaction.lock_tasks(free)
             # A heartbeat that has been answered with 200 counts, however late it came.
             still_overdue = [locked[id] for id in await _overdue(transaction.sql, free, transaction.now)]
