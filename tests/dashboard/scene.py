@@ -68,4 +68,4 @@ def set_scene(api, endpoint):
 
 def show(tab, path, text):
     expect(tab.go(path).main).to_contain_text(text)
-    expect(tab.page.locator(".skeleton")).to_have_count(0)
+    tab.wait_until_loaded()

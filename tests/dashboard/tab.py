@@ -4,11 +4,16 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.harness import eventually
+
 PHONE = {"width": 360, "height": 740}
 # Markup, a template, shell syntax, URL syntax, a backslash and right-to-left text. It fits a lane's name.
 HOSTILE = "<img src=x onerror=alert(1)></script>\"'${x}`id`$(id) a/../b?c=%2F&d#e\\ שלום"
 
 _HTTP_ERROR = re.compile(r"Failed to load resource: (?:.* status of (\d+)|(net)::)")
+_IMPORT = (
+    'const load = (module) => import(new URL(module, document.querySelector("script[type=module]").src));'
+)
 
 
 class Tab:
@@ -68,6 +73,24 @@ class Tab:
         expect(self.main.get_by_role("heading", level=1)).to_be_visible()
         return self
 
+    def wait_until_loaded(self):
+        """Wait until all that the page asks for is drawn. Some cards show no skeleton while they load."""
+        script = f"""async () => {{
+            {_IMPORT}
+            const {{ isLoading }} = await load("core/resources.js");
+            if (isLoading()) return false;
+            await new Promise(requestAnimationFrame); // Drawing the last reply may ask for more.
+            return !isLoading();
+        }}"""
+        eventually(lambda: self.page.evaluate(script))
+        expect(self.page.locator(".skeleton")).to_have_count(0)
+
+    def buttons(self):
+        """The names of the loaded page's buttons."""
+        self.wait_until_loaded()
+        names = self.main.locator(".button").evaluate_all("all => all.map(e => e.ariaLabel ?? e.textContent)")
+        return set(names)
+
     def record_requests(self):
         """A list that grows by the URL of each request from now on."""
         urls = []
@@ -118,8 +141,8 @@ class Tab:
 
     def call(self, module, function, *arguments):
         """Call a function of one of the dashboard's modules."""
-        script = """async ([module, name, values]) => {
-            const main = document.querySelector("script[type=module]").src;
-            return (await import(new URL(module, main)))[name](...values);
-        }"""
+        script = f"""async ([module, name, values]) => {{
+            {_IMPORT}
+            return (await load(module))[name](...values);
+        }}"""
         return self.page.evaluate(script, [module, function, arguments])

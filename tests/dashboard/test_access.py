@@ -118,9 +118,7 @@ def test_a_read_key_sees_no_actions_and_no_secrets(guarded, endpoint, open_tab):
         "/alerts": "[hidden]",
     }.items():
         expect(tab.go(path).main).to_contain_text(last_to_load)
-        expect(tab.page.locator(".skeleton")).to_have_count(0)
-        names = tab.main.locator(".button").evaluate_all("all => all.map(e => e.ariaLabel ?? e.textContent)")
-        assert set(names) <= HARMLESS | {"See the run", "See the task"}, path
+        assert tab.buttons() <= HARMLESS | {"See the run", "See the task"}, path
         assert SECRET not in tab.page.content(), path
     for path in ("/keys", f"/queues/{queue}/settings", f"/schedules/{schedule}/edit", "/new-schedule"):
         expect(tab.go(path).main).to_contain_text("needs an admin key")

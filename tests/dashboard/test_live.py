@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 def test_an_update_keeps_scroll_focus_and_typed_text(api, tab, paused_queue, hook):
     api.enqueue_batch(paused_queue, [{"url": hook.url}] * 30)
     expect(tab.visit(f"/queues/{paused_queue}").rows("Tasks")).to_have_count(25)
-    expect(tab.page.locator(".skeleton")).to_have_count(0)
+    tab.wait_until_loaded()
     field = tab.field("Idempotency key")
     field.press_sequentially("half typed")
     field.press("ArrowLeft")

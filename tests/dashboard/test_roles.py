@@ -53,9 +53,7 @@ def test_each_role_is_offered_what_it_may_do_and_asks_for_nothing_else(start_ser
             elif path.endswith(FOR_ADMINS) and role in ("read", "operator"):
                 text = "needs an admin key"
             show(tab, path, text)
-            offered |= set(
-                tab.main.locator(".button").evaluate_all("all => all.map(e => e.ariaLabel ?? e.textContent)")
-            )
+            offered |= tab.buttons()
         expected |= added
         assert {name for name in offered if not name.startswith(LOOKING)} == expected, role
         tab.click("Sign out")
