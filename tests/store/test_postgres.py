@@ -200,6 +200,26 @@ async def test_counting_and_listing_what_is_running_reads_no_backlog(new_db):
         assert_by_key(moved)
 
 
+async def test_a_quiet_queue_reads_no_other_s_burst_while_the_primary_key_is_the_lower_tree(db):
+    quiet, busy = await add_queue(db, "quiet"), await add_queue(db, "busy")
+    await db.fetch("ALTER TABLE live_tasks SET (autovacuum_enabled = off)")
+    await insert(db, busy, [task_of(busy)])
+    await db.fetch("DELETE FROM live_tasks")
+    await db.fetch("VACUUM ANALYZE live_tasks")
+    # `live_by_state` has wider entries, so with this many it has three levels to the primary key's two.
+    await insert(db, busy, [task_of(busy) for _ in range(21_000)])
+    pending = listing.Filter(queue_id=quiet.id, state="pending")
+
+    for read in (
+        lambda sql: listing.tasks_page(sql, pending, listing.Order(), None, 50),
+        lambda sql: listing.tasks_page(
+            sql, listing.Filter(queue_id=quiet.id), listing.Order("run_at"), None, 50
+        ),
+    ):
+        _, moved = await costs(db, read)
+        assert not moved["live_tasks_pkey", "i"][1]
+
+
 async def test_large_payloads_are_compressed_by_the_cheaper_method(new_db):
     queue, request = await add_queue(new_db), Request("POST", "", "", b"[1]" * 40_000, "json")
     await insertion.insert(new_db.hot, [FullTask(task_of(queue), request, queue)], new_id(), NOW)

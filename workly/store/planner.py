@@ -7,8 +7,9 @@ behind a pooler.
 """
 
 # Indexes that hold `id` in a later column are partial, and so closed to a query that goes by id alone.
-# To open `live_by_state`, a query needs conditions on both `queue_id` and `id`.
-ANY_ID = "id > ''"
+# To open `live_by_state`, a query needs conditions on both `queue_id` and `id`. No index can serve this one,
+# so it leaves the primary key closed, which on a table that looks empty wins whenever its tree is lower.
+ANY_ID = "id <> ''"
 # Two partial indexes serve `state = 'pending'`, and look empty until the planner hears of a backlog. This
 # means the same, and keeps a query that goes by something else away from them.
 UNFINISHED = "finished_at IS NULL"

@@ -176,6 +176,10 @@ class Ranges:
         return self.place != LIVE or self.order.by in ("created_at", "run_at")
 
     @property
+    def _is_in_a_period(self) -> bool:
+        return self.which.created_after is not None or self.which.created_before is not None
+
+    @property
     def _beyond(self) -> str:
         return "<" if self.order.descending else ">"
 
@@ -190,13 +194,15 @@ class Ranges:
     def _by_id(self, first: str, where: list[str]) -> str:
         """`first` is the queue's id or one of `INDEXED`."""
         column, value = INDEXED.get(first, (first, "of_queue"))
-        return self._marks([leading(column, value), *where, *IN_BOUNDS], [column, "id"], but=first)
+        is_whole = self.place == LIVE and not (self.after or self._is_in_a_period)
+        bounds = [ANY_ID] if is_whole else IN_BOUNDS
+        return self._marks([leading(column, value), *where, *bounds], [column, "id"], but=first)
 
     def _by_key(self, key: str, where: list[str]) -> str:
         # A condition on the key is what lets the planner use its partial index.
         cursor = f"{key} {self._beyond}= :key::bigint AND ({key}, id) {self._beyond} (:key::bigint, :id)"
         where = [*where, cursor if self.after else f"{key} > {BOTTOM}"]
-        if self.which.created_after is not None or self.which.created_before is not None:
+        if self._is_in_a_period:
             where += IN_BOUNDS
         return self._marks(where, [key, "id"])
 
