@@ -3,10 +3,11 @@
 import itertools
 import json
 import ssl
+from contextlib import suppress
 from urllib.parse import parse_qsl
 
 from tests.features.support import enqueue_many
-from tests.harness import Endpoint, Reply, unique_name
+from tests.harness import Endpoint, Reply, eventually, unique_name
 
 
 class Target:
@@ -63,7 +64,7 @@ def authorizations(endpoint):
 class TlsEndpoint(Endpoint):
     """With `clients_of`, it demands a certificate from that authority. `peers` has each request's sender."""
 
-    def __init__(self, authority, *replies, clients_of=None):
+    def __init__(self, authority, *replies, clients_of=None, asks_late=False):
         super().__init__(*(self._noting_peer(reply) for reply in replies or [Reply()]))
         self.url, self.peers = self.url.replace("http:", "https:"), []
         self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -71,9 +72,12 @@ class TlsEndpoint(Endpoint):
         if clients_of:
             clients_of.configure_trust(self._context)
             self._context.verify_mode = ssl.CERT_REQUIRED
+            self._context.post_handshake_auth = asks_late
 
     def _noting_peer(self, reply):
         def answer(handler):
+            if self._context.post_handshake_auth:
+                _ask_for_certificate(handler.connection)
             names = (handler.connection.getpeercert() or {}).get("subjectAltName", [(None, None)])
             self.peers.append((names[0][1], handler.client_address[1]))
             reply(handler)
@@ -86,6 +90,22 @@ class TlsEndpoint(Endpoint):
 
     def handle_error(self, request, client_address):
         """A refused handshake is what some tests are for."""
+
+
+def _ask_for_certificate(connection):
+    """As a server does that wants one only for some paths."""
+
+    def has_come():
+        with suppress(TimeoutError):
+            connection.recv(1)
+        with suppress(ValueError):
+            return connection.getpeercert()
+
+    connection.verify_client_post_handshake()
+    connection.do_handshake()
+    connection.settimeout(0.02)
+    eventually(has_come)
+    connection.settimeout(None)
 
 
 def tls_settings(authority, client_name=None):

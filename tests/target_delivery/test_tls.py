@@ -37,6 +37,12 @@ def test_the_host_name_is_still_checked(target, once, run, authority):
     assert "mismatch" in target(url, tls=tls_settings(authority)).deliver(once, "failed")["last_error"]
 
 
+def test_the_certificate_is_shown_when_it_is_asked_for_after_the_handshake(target, once, run, authority):
+    service = run(TlsEndpoint(authority, clients_of=authority, asks_late=True))
+    target(service.url, tls=tls_settings(authority, "one.test")).deliver(once)
+    assert [name for name, _ in service.peers] == ["one.test"]
+
+
 def test_a_connection_is_reused_only_with_the_same_certificate(target, once, run, authority):
     service = run(TlsEndpoint(authority, clients_of=authority))
     one, other = (

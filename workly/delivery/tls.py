@@ -85,6 +85,7 @@ def _context_with(files: TlsFiles) -> ssl.SSLContext | None:
             context.load_verify_locations(cadata=files.ca.encode("ascii", "ignore").decode())
         if files.cert and files.key:
             _load_client_certificate(context, files.cert, files.key)
+            context.post_handshake_auth = True  # A TLS 1.3 endpoint may ask once it has seen the path.
     except (OSError, ValueError, TypeError, StartupError):
         return None
     return context
