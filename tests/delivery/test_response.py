@@ -10,6 +10,7 @@ import pytest
 
 from tests.delivery.peers import OK, SILENCE, in_pieces, reset, response, then_close, until
 from workly.delivery.failures import timed_out
+from workly.delivery.reading import PLAIN_READING, Reading
 from workly.delivery.response import BadResponse, ResponseReader
 from workly.domain.outcomes import Result
 
@@ -304,6 +305,37 @@ async def test_an_endpoint_that_succeeds_first_and_reads_afterwards_gets_the_who
     assert (await client.call(peer.url, body=bytes(size))).status == 202
     await until(lambda: received or not peer.open)
     assert received == [size]
+
+
+@pytest.mark.parametrize("reading", [PLAIN_READING, Reading(result_bytes=100_000)])
+async def test_an_endpoint_that_streams_its_success_as_it_reads_gets_the_whole_body(
+    client, serve, tls, reading
+):
+    async def echo(reader, writer):
+        writer.write(CHUNKED)
+        for _ in range(pieces):
+            received.append(await reader.readexactly(0x10000))
+            writer.write(b"10000\r\n%b\r\n" % received[-1])
+            await writer.drain()
+        writer.write(b"0\r\n\r\n")
+
+    pieces, received = 64, []
+    peer = await serve(echo, tls=tls, reads_bodies=False)
+    results = asyncio.Queue()
+    client.send("POST", peer.url, "", b"x" * 0x10000 * pieces, 60_000, results.put_nowait).reading = reading
+    result = await results.get()
+    assert (result.outcome, result.is_truncated, len(received)) == ("success", True, pieces)
+
+
+async def test_a_success_without_end_is_cut_though_the_request_was_large(client, serve):
+    async def go_on_for_ever(reader, writer):
+        writer.write(HEAD + b"\r\n")
+        while True:
+            writer.write(bytes(0x10000))
+            await writer.drain()
+
+    result = await client.call((await serve(go_on_for_ever)).url, body=bytes(100_000), timeout_ms=3_600_000)
+    assert (result.outcome, result.is_truncated) == ("success", True)
 
 
 @pytest.mark.parametrize("hangs_up", [False, True])

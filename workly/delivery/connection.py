@@ -14,12 +14,11 @@ from workly.delivery.keep_alive import acknowledge_now
 from workly.delivery.long_body import LongBody
 from workly.delivery.opening import Opening
 from workly.delivery.repeats import KnownResponses
-from workly.delivery.response import BadResponse, ResponseReader
+from workly.delivery.response import SURELY_READ_BYTES, BadResponse, ResponseReader
 from workly.delivery.urls import Origin
 from workly.domain.outcomes import Result
 
 _LOOK_AT_UNSENT_SECONDS = 0.01
-_SURELY_READ_BYTES = 32 << 10  # Servers read this much of a request, even if the handler does not.
 
 
 class Owner(Protocol):
@@ -52,7 +51,6 @@ class Connection(asyncio.Protocol):
         "_owner",
         "_poll",
         "_reader",
-        "_request_bytes",
         "_tcp",
         "_transport",
         "origin",
@@ -66,7 +64,6 @@ class Connection(asyncio.Protocol):
         self._exchange: Exchange | None = None
         self._answer: Result | None = None  # Between the end of a response and that of its exchange.
         self._closed = self._is_reused = False
-        self._request_bytes = 0
         self._keep_session = opening.keep_session
         self._poll = select.poll()
         self._poll.register(self._tcp.get_extra_info("socket").fileno(), select.POLLIN)
@@ -90,7 +87,7 @@ class Connection(asyncio.Protocol):
         return True
 
     def start(self, exchange: Exchange, request: bytes) -> None:
-        self._exchange, self._request_bytes = exchange, len(request)
+        self._exchange, self._reader.request_bytes = exchange, len(request)
         exchange.carrier = self
         self._transport.write(request)
 
@@ -184,7 +181,7 @@ class Connection(asyncio.Protocol):
             self.close()
         elif (
             (result.status or 0) >= 400
-            or self._request_bytes > _SURELY_READ_BYTES
+            or self._reader.request_bytes > SURELY_READ_BYTES
             or self.origin in self._owner.doubted
         ):
             self._owner.rest(self)

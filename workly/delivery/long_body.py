@@ -14,12 +14,16 @@ class LongBody:
 
     def __init__(self, limit: int, gzip: "zlib._Decompress | None") -> None:
         self._limit, self._gzip = limit, gzip
+        self._most = limit + _GZIP_OVERHEAD_BYTES
         self.received = bytearray()
         self.has_room = False
 
+    def add(self, part: bytes) -> None:
+        if len(self.received) <= self._most:
+            self.received += part
+
     def has_enough(self, bytes_sent: int) -> bool:
-        most = self._limit + _GZIP_OVERHEAD_BYTES
-        return len(self.received) > most or bytes_sent > _SENT_FOR_A_BYTE * most
+        return len(self.received) > self._most or bytes_sent > _SENT_FOR_A_BYTE * self._most
 
     def room_needed(self, *, has_ended: bool) -> int:
         """In bytes. It is 0 for as long as this takes no more than any response may."""

@@ -16,6 +16,9 @@ from workly.domain.results import MAX_RESULT_BYTES, SHOWN_BYTES, take_body, with
 
 # A body is read past its stored part only to save the connection, which is not worth more than this.
 _MAX_RESPONSE_BYTES = MAX_HEAD_BYTES + 68 * 1024
+SURELY_READ_BYTES = 32 << 10  # Servers read this much of a request, even if the handler does not.
+# An endpoint may stream a success while it reads a larger request, whose rest it loses if we hang up.
+_READ_FOR_A_REQUEST_BYTE = 16
 
 _CONTENT_ENCODING, _KEEP_ALIVE = "Content-Encoding", "Keep-Alive"
 _WANTED_HEADERS = {
@@ -55,13 +58,14 @@ class ResponseReader:
         "idle_limit_seconds",
         "long_body",
         "reading",
+        "request_bytes",
         "reusable",
         "status",
     )
 
     def __init__(self) -> None:
         self.idle_limit_seconds = idle_limit_seconds(b"")
-        self.reading = PLAIN_READING
+        self.reading, self.request_bytes = PLAIN_READING, 0
         self._mending = False  # Never set back, since a mended response is the connection's last.
         self._start_parser()
         self._reset()
@@ -114,9 +118,15 @@ class ResponseReader:
             return True
         if self.status is None:
             self._head_so_far += data
+        elif self._may_answer_as_it_reads(self.status):
+            return False
         if self.long_body:
             return self.long_body.has_enough(self._size - MAX_HEAD_BYTES)
         return self._size > _MAX_RESPONSE_BYTES
+
+    def _may_answer_as_it_reads(self, status: int) -> bool:
+        is_large_success = 200 <= status < 300 and self.request_bytes > SURELY_READ_BYTES
+        return is_large_success and self._size <= _READ_FOR_A_REQUEST_BYTE * self.request_bytes
 
     def feed_eof(self) -> None:
         if self._ends_with_connection and self.status is not None:
@@ -224,7 +234,7 @@ class ResponseReader:
 
     def on_body(self, part: bytes) -> None:
         if self.long_body:
-            self.long_body.received += part
+            self.long_body.add(part)
             return
         room = SHOWN_BYTES + 1 - len(self._body)  # The one byte more shows that it was cut.
         if room == 0:
