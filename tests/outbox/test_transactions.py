@@ -149,6 +149,25 @@ def test_a_sweep_finds_a_row_that_commits_after_later_ones(shop, database):
     assert (shop.app.sweep(), shop.sent()[-1]) == (1, "slow")
 
 
+@pytest.mark.parametrize(("database", "address"), [("DBAPI", "postgres")], indirect=True)
+def test_a_transaction_that_commits_during_a_sweep_keeps_its_order(shop, database):
+    with database.transaction() as slow:
+        shop.enqueue(slow, "first")
+        shop.commit("other")
+        shop.enqueue(slow, "second")
+        shop.wire.before = slow.commit
+        assert shop.app.sweep() == 3
+    assert shop.sent() == ["other", "first", "second"]
+
+
+@on("DBAPI")
+def test_a_handle_sends_its_row_behind_the_earlier_ones(shop, database):
+    with database.transaction() as connection:
+        handles = [shop.enqueue(connection, word) for word in ("create", "charge", "close")]
+    assert handles[1].id
+    assert (shop.sent(), database.waiting()) == (["create", "charge"], 1)
+
+
 @on("DBAPI")
 def test_a_sweep_that_runs_out_of_time_goes_on_in_another_request(shop, database, monkeypatch):
     monkeypatch.setattr(outbox, "SWEEP_SECONDS", 0)
@@ -175,10 +194,18 @@ def test_a_refused_row_stays_and_blocks_no_other(shop, database, caplog):
 
 
 @on("Session")
-def test_a_wrong_key_marks_no_row(shop, database):
-    shop.wire.before = raising(workly.AuthenticationError(401, "unauthorized", "Wrong key."))
+@pytest.mark.parametrize(
+    "error",
+    [
+        workly.AuthenticationError(401, "unauthorized", "Wrong key."),
+        *(workly.APIError(status, "unknown", "A gateway's page.") for status in (301, 404, 500)),
+    ],
+    ids=lambda error: str(error.status),
+)
+def test_a_wrong_key_or_a_gateway_s_outage_marks_no_row(shop, database, error):
+    shop.wire.before = raising(error)
     shop.commit("waits")
-    with pytest.raises(workly.AuthenticationError):
+    with pytest.raises(type(error)):
         shop.app.sweep()
     assert database.sql("SELECT refusal FROM workly_outbox") == [(None,)]
 

@@ -96,9 +96,19 @@ class Outbox:
             raise
 
     def send_apart(self, entry: Entry) -> None:
-        """Send one if another connection sees its row. Raises its refusal."""
+        """Send one if another connection sees its row, after those ahead of it. Raises its refusal."""
+
+        def send_in_turn(table: Table) -> list[APIError]:
+            if not (rows := table.rows([entry.id])):
+                return []
+            if not entry.in_memory:
+                Sender(self._app.client, table).send_pages(
+                    lambda: table.unsent_before(self.app_name, rows[0])
+                )
+            return self.send(table, [entry])
+
         try:
-            refusals = on_new_connection(self._open_connection, lambda table: self.send(table, [entry]))
+            refusals = on_new_connection(self._open_connection, send_in_turn)
         except Exception as error:
             if entry.in_memory and NAME in str(error):  # A test makes the table in the row's transaction.
                 return

@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from operator import call as call_here
 from typing import Any
@@ -20,6 +20,8 @@ from workly.sdk.transport import Steps
 
 # A commit waits for the send, so there is one short try. The next sweep is the retry.
 TIMEOUT_SECONDS = 5.0
+# A gateway's other answers, such as a 404 or a redirect, mean that it does not reach Workly.
+_GATEWAY_REFUSES_CONTENT = (400, 403, 406, 413)
 
 
 class Sender:
@@ -41,17 +43,24 @@ class Sender:
 
     def sweep(self, app: str) -> bool:
         """Return whether every new row was tried. Those refused before come last, so they hold up none."""
-        started, last_id = timestamp(), ""
-        while rows := self._table.unsent(app, last_id):
-            self.send(rows)
-            if self.is_out_of_time:
-                return False
-            last_id = rows[-1].id
+        started = timestamp()
+        if not self.send_pages(lambda: self._table.unsent(app)):
+            return False
         while rows := self._table.refused(app, before=started):
             sent_before = len(self.task_ids)
             self._send_singly(rows)
             if self.is_out_of_time or len(self.task_ids) == sent_before:
                 break
+        return True
+
+    def send_pages(self, first_page: Callable[[], list[Row]]) -> bool:
+        """Return whether there was time for all. A cursor would pass over the first rows of a late commit."""
+        tried: list[Row] = []
+        # A row that was tried leaves the page, unless row-level security has silently kept it.
+        while (rows := first_page()) and rows != tried:
+            self.send(tried := rows)
+            if self.is_out_of_time:
+                return False
         return True
 
     def send(self, rows: list[Row]) -> None:
@@ -97,6 +106,8 @@ def _batches(rows: list[Row]) -> Iterator[list[Row]]:
 def _may_be_the_rows_fault(error: APIError) -> bool:
     if isinstance(error, AuthenticationError | WorkspaceNotFoundError):
         return False
+    if error.code == "unknown":
+        return error.status in _GATEWAY_REFUSES_CONTENT
     return error.status != 429 and error.status <= 500
 
 

@@ -57,8 +57,14 @@ class Table:
     def rows(self, ids: Sequence[str]) -> list[Row]:
         return self._select(f"id IN ({_marks(ids)}) ORDER BY id", *ids)
 
-    def unsent(self, app: str, after_id: str) -> list[Row]:
-        return self._select("app = ? AND refusal IS NULL AND id > ? ORDER BY id", app, after_id)
+    def unsent(self, app: str) -> list[Row]:
+        return self._select("app = ? AND refusal IS NULL ORDER BY id", app)
+
+    def unsent_before(self, app: str, row: Row) -> list[Row]:
+        """Those of its queue."""
+        return self._select(
+            "app = ? AND refusal IS NULL AND queue = ? AND id < ? ORDER BY id", app, row.queue, row.id
+        )
 
     def refused(self, app: str, before: str) -> list[Row]:
         return self._select(
