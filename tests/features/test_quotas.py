@@ -2,13 +2,18 @@
 
 import contextlib
 import http.client
+import json
 import signal
+import time
+from collections import Counter
+from urllib.parse import urlsplit
 
 import pytest
 
 from tests.conftest import log_shown_on_failure, start_workly
 from tests.harness import DEADLINE, Api, Reply, eventually, unique_name
 from tests.metrics.scraping import scrape
+from workly.engine.quotas import FULL_COUNT_LASTS_SECONDS
 
 ROOT_KEY = "the-root-key-of-the-quota-tests"
 SLOW_RATE = 0.001
@@ -115,6 +120,27 @@ def test_max_unfinished_tasks(tenant):
     enqueue_batch(one.replica, 5).expect(200)
     one.set_quotas(max_unfinished_tasks=0)
     assert_refused(enqueue(one.replica), 403, "max_unfinished_tasks")
+
+
+@pytest.mark.parametrize(("size", "quota"), [(1, 20), (100, 1001)])
+def test_a_burst_at_one_process_stays_within_max_unfinished_tasks(tenant, size, quota):
+    for one in [tenant(max_unfinished_tasks=quota) for _ in range(3)]:
+        enqueue(one.api).expect(201)
+        time.sleep(FULL_COUNT_LASTS_SECONDS)  # So that the first request that does not fit counts again.
+        clients = [
+            http.client.HTTPConnection(urlsplit(one.api.url).netloc, timeout=DEADLINE) for _ in range(40)
+        ]
+        for client in clients:
+            client.connect()
+        for client in clients:
+            client.request(
+                "POST", "/v1/queues/q/tasks:batch", json.dumps({"tasks": [NEVER_SENT] * size}), one.headers
+            )
+        statuses = Counter(client.getresponse().status for client in clients)
+        for client in clients:
+            client.close()
+        assert statuses.keys() == {200, 403}
+        assert 1 + size * statuses[200] <= quota
 
 
 def test_max_enqueues_per_second_holds_over_all_servers(tenant):

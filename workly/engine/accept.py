@@ -181,8 +181,9 @@ class Acceptor:
         return not is_locked and self._unfinished.is_known_to_fit(queue.workspace, tasks)
 
     def _submit_plain(self, new: list[FullTask], queue: Queue, weight: int) -> asyncio.Future[set[str]]:
-        self._unfinished.add(queue.workspace, len(new))  # Now, so that the next request sees it.
-        return self._plain.submit(new, weight, queue.workspace.id)
+        commit = self._plain.submit(new, weight, queue.workspace.id)
+        self._unfinished.add_ahead_of(commit, queue.workspace, len(new))
+        return commit
 
     async def _accept_the_rest(
         self,

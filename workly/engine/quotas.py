@@ -9,6 +9,7 @@ import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec import UNSET
 
@@ -20,7 +21,7 @@ from workly.store import rollups
 from workly.store.sql import Sql
 
 # How old a count may be, and how old when it is about to refuse someone.
-_COUNT_LASTS_SECONDS, _FULL_COUNT_LASTS_SECONDS = 2.0, 0.25
+_COUNT_LASTS_SECONDS, FULL_COUNT_LASTS_SECONDS = 2.0, 0.25
 # A process takes this much of the rate ahead, and after a refusal does not ask for at least as long.
 _AHEAD_SECONDS = 0.05
 # If Redis does not answer in the first time, enqueues go on without it for the second.
@@ -31,6 +32,22 @@ _PATIENCE_SECONDS, _WITHOUT_REDIS_SECONDS = 0.25, 2.0
 class _Count:
     tasks: int = 0
     read_at: float = -math.inf
+    uncommitted: int = 0  # Those of `tasks` that are on their way to the database.
+
+    async def read_again(self, sql: Sql, workspace_id: int) -> None:
+        self.read_at, uncommitted = -math.inf, None  # So no more set out meanwhile.
+        while uncommitted != self.uncommitted:  # A commit during the read may or may not show in it.
+            now, uncommitted = time.monotonic(), self.uncommitted
+            stored = await rollups.unfinished_in(sql, workspace_id)
+        self.tasks, self.read_at = stored + self.uncommitted, now
+
+    def add_ahead_of(self, commit: asyncio.Future[Any], tasks: int) -> None:
+        def settle(_: object) -> None:
+            self.uncommitted -= tasks
+
+        self.tasks += tasks
+        self.uncommitted += tasks
+        commit.add_done_callback(settle)
 
 
 class UnfinishedCounts:
@@ -49,13 +66,18 @@ class UnfinishedCounts:
         if count := self._counts.get(workspace.id):
             count.tasks += tasks
 
+    def add_ahead_of(self, commit: asyncio.Future[Any], workspace: Workspace, tasks: int) -> None:
+        """Count them now, so that the next request sees them."""
+        if count := self._counts.get(workspace.id):
+            count.add_ahead_of(commit, tasks)
+
     async def refresh(self, sql: Sql, wanted: Iterable[tuple[Workspace, int]]) -> None:
         """Call this before `require_room`, with how many tasks each workspace may be about to get."""
         for workspace, tasks in wanted:
             if not self.is_known_to_fit(workspace, tasks):
                 count = self._counts.setdefault(workspace.id, _Count())
-                if (now := time.monotonic()) - count.read_at >= _FULL_COUNT_LASTS_SECONDS:
-                    count.tasks, count.read_at = await rollups.unfinished_in(sql, workspace.id), now
+                if time.monotonic() - count.read_at >= FULL_COUNT_LASTS_SECONDS:
+                    await count.read_again(sql, workspace.id)
 
     def require_room(self, workspace: Workspace, tasks: int) -> None:
         most = workspace.settings.max_unfinished_tasks
