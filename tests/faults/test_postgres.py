@@ -1,7 +1,9 @@
 """Postgres crashes, hangs, sits behind a pooler, or cannot keep up."""
 
 import json
+import shutil
 import signal
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +11,7 @@ import psutil
 import pytest
 
 from tests.faults.ledger import AFTER_POSTGRES_RETURNS
-from tests.harness import Postgres, eventually
+from tests.harness import Postgres, closed_port_url, eventually
 from tests.harness.pgbouncer import PgBouncer
 
 # Twice what docs/guarantees.md states, in seconds.
@@ -50,6 +52,39 @@ def test_postgres_crashes_and_later_hangs(start_server, run, ledger):
 
     assert not ledger.audit(server.api)
     assert server.child_pids() == children
+
+
+@pytest.mark.slow
+def test_what_a_failover_lost_is_forgotten_though_its_ids_and_versions_come_again(
+    start_server, run, endpoint
+):
+    database, lost, kept = run(Postgres(fsync="off")), endpoint(200), endpoint(200)
+    server = start_server("serve", WORKLY_DATABASE_URL=database.url, WORKLY_API_PROCESSES=1)
+    api, behind = server.api, database.folder / "behind"
+    api.put("/v1/queues/old", {}).expect(201)
+    api.put("/v1/targets/shop", {"url": closed_port_url()}).expect(201)
+
+    def restart_database(change_files):
+        began = database.sql("SELECT epoch FROM installation")
+        database.kill()
+        change_files()
+        database.start()
+        eventually(lambda: database.sql(f"SELECT rebuilt AND epoch <> '{began}' FROM installation") == "t")
+
+    def fall_back():
+        shutil.rmtree(database.data)
+        behind.rename(database.data)
+
+    restart_database(lambda: subprocess.run(["cp", "-a", database.data, behind], check=True))
+    api.put("/v1/targets/shop", {"url": lost.url}).expect(200)
+    api.deliver("invoices", None, target="shop")
+    restart_database(fall_back)
+
+    api.put("/v1/targets/shop", {"url": kept.url}).expect(200)
+    api.put("/v1/queues/emails", {}).expect(201)
+    task = api.deliver("invoices", None, target="shop")
+
+    assert (task["queue"], lost.count(), kept.count()) == ("invoices", 1, 1)
 
 
 def test_pgbouncer_in_transaction_mode(start_server, run, postgres, database_url, ledger):

@@ -43,6 +43,7 @@ from workly.engine.recycling import PageRecycler
 from workly.engine.reporting import AttemptLog
 from workly.engine.result_memory import ResultMemory
 from workly.engine.results import ResultWriter
+from workly.engine.runtime.caches import VersionedCaches
 from workly.engine.runtime.link import BrokerLink, BrokerLinks
 from workly.engine.runtime.loop import Loop, Step
 from workly.engine.runtime.problems import Problems
@@ -120,7 +121,10 @@ class Engine:
         self.attempt_log = AttemptLog()
         self._sync = RedisSync(db, self.queue_cache, clock)
         self.loops: list[Loop] = []
-        tools, membership = KeeperTools(db, links, clock, meter, self._process_id, dispatches), Membership()
+        self._caches = VersionedCaches()
+        self._caches.add(self.queue_cache.clear)
+        tools = KeeperTools(db, links, clock, meter, self._process_id, dispatches, self._caches)
+        membership = Membership()
         self.shards = [self._add_shard(link, tools, membership) for link in links.all]
         offerers = [shard.offerer for shard in self.shards]
         self._offerer = offerer = offerers[0] if len(offerers) == 1 else ShardedOfferer(offerers)
@@ -215,6 +219,7 @@ class Engine:
         self._targets = targets = TargetServices(
             db, client, target_tools, postponer, clock, self.ids, meter, problems
         )
+        self._caches.add(targets.cache.clear)
         deliverer = Deliverer(
             client,
             signers,

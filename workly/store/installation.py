@@ -35,6 +35,7 @@ class Installation(NamedTuple):
     broker_beat: int
     rebuilt: bool
     is_same_database: bool  # As when the epoch began.
+    database_identity: str = ""  # As it is now.
 
 
 def are_current(epochs: Epochs) -> tuple[str, dict[str, object]]:
@@ -47,7 +48,8 @@ def are_current(epochs: Epochs) -> tuple[str, dict[str, object]]:
 
 
 async def read_where(database: Database, condition: str, **values: object) -> list[Installation]:
-    query = f"""SELECT id, epoch, broker, broker_beat, rebuilt, database_identity = {database.identity}
+    query = f"""SELECT id, epoch, broker, broker_beat, rebuilt, database_identity = {database.identity},
+                    {database.identity}
                 FROM installation WHERE {condition} ORDER BY id"""
     return [Installation(*row) for row in await database.fetch(query, **values)]
 

@@ -15,6 +15,7 @@ from workly.domain.ids import random_token
 from workly.domain.shards import Epochs
 from workly.domain.timings import IDLE_POLL_SECONDS, LEASE_MS, POLL_SECONDS, TAKEOVER_SECONDS
 from workly.engine.recover.store_log import StoreLog
+from workly.engine.runtime.caches import VersionedCaches
 from workly.engine.runtime.link import BrokerLink, BrokerLinks
 from workly.engine.runtime.wakeup import Wakeup
 from workly.metrics import Meter
@@ -35,6 +36,7 @@ class KeeperTools:
     meter: Meter
     process_id: str
     dispatches: bool
+    caches: VersionedCaches
     log: StoreLog = field(default_factory=StoreLog)
 
 
@@ -65,6 +67,7 @@ class EpochKeeper:
 
     async def _keep(self) -> None:
         stored, link = await self._read(), self._link
+        self._tools.caches.follow(stored.database_identity)
         is_as_before = stored.epoch == link.broker.epoch and stored.rebuilt and stored.is_same_database
         is_recent = time.monotonic() - self._checked_at < IDLE_POLL_SECONDS
         if link.idleness.is_idle and is_as_before and is_recent:

@@ -34,6 +34,11 @@ class QueueCache:
         if (queue := self.by_id.pop(queue_id, None)) and self.by_name.get(queue.full_name) is queue:
             del self.by_name[queue.full_name]
 
+    def clear(self) -> None:
+        """Those that are unreadable stay, since they are read again anyway."""
+        self.by_id.clear()
+        self.by_name.clear()
+
     async def read(self, queue_ids: Collection[int]) -> dict[int, Queue]:
         """Read these queues again, and return those that still exist."""
         found = await queues.by_id(self._sql, queue_ids) if queue_ids else {}

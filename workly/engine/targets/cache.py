@@ -105,6 +105,10 @@ class TargetCache:
             self._forget(next(iter(self._ready)))
         return found
 
+    def clear(self) -> None:
+        self._ready.clear()
+        self.size = 0
+
     def _forget(self, key: TargetKey) -> None:
         if known := self._ready.pop(key, None):
             self.size -= known.size

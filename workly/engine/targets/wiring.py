@@ -37,6 +37,7 @@ class TargetServices:
         problems: Problems,
     ) -> None:
         cache = TargetCache(db, tools.secrets, clock, partial(TokenSource, tools.token_client, clock, meter))
+        self.cache = cache
         self.health = health = TargetHealth(db, clock, ids, meter)
         self.sender = sender = TargetSender(client, cache, postponer, health, clock, problems)
         self.loops = [
