@@ -168,6 +168,23 @@ async def test_a_walk_is_kept_through_a_missed_lock_and_counts_any_number_of_fai
     assert (await figures.queue_stats(world.api.context, [queue]))[queue.id].failed == 0
 
 
+async def test_a_period_that_grows_while_a_reader_holds_up_the_emptying_saves_its_tasks(world, monkeypatch):
+    monkeypatch.setattr(ring, "_MOST_SURVIVING", 0.25)
+    await world.put_queue("saved", retention={"succeeded_seconds": 3600})
+    await finish(world, 20)
+    [saved] = await finish(world, queue="saved", idempotency_key="key")
+    with monkeypatch.context() as blocked:
+        blocked.setattr(parts, "wait_for_readers", AsyncMock(side_effect=LockTimeout("A reader.")))
+        await sweep_after(world, 2 * HOUR)
+
+    await world.put_queue("saved", retention={"succeeded_seconds": 0})
+    for _ in range(2):
+        await sweep_after(world, 0)
+
+    assert await where(world) == {saved: "history"}
+    assert await world.column("SELECT task_id FROM idempotency_keys") == [saved]
+
+
 async def test_rows_are_deleted_although_the_ring_cannot_turn(world, monkeypatch):
     monkeypatch.setattr(parts, "page", AsyncMock(side_effect=StatementTimeout("Too long.")))
     await finish(world, 3)

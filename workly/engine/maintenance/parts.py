@@ -9,8 +9,8 @@ import logging
 import math
 import statistics
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from workly.domain.errors import LockTimeout
@@ -39,6 +39,8 @@ _WALKING_SECONDS = 5  # In one sweep.
 # For this long we wait for a reader to let a part be emptied. Then its rows are deleted after all.
 PATIENCE_SECONDS = 60.0
 
+_QueueAndState = tuple[int, str]
+
 
 class Rows(Enum):
     """When retention is to delete the rows that no emptying has taken."""
@@ -58,6 +60,7 @@ class _Walk:
     after_id: str | None = ""  # None at the end.
     failed: int = 0
     kept: int = 0
+    shortest_periods: dict[_QueueAndState, float] = field(default_factory=dict)  # That it has gone by.
 
 
 class Ring:
@@ -117,16 +120,22 @@ class Ring:
                 return False
             await self._walk_on(walk, now)
         await parts.wait_for_readers(self._db.slow)
+        latest = await self._read_periods(walk.shortest_periods)
+        if any(latest[pair] > period for pair, period in walk.shortest_periods.items()):
+            self._walk = None  # The next walk takes out what is now to be kept.
+            return False
         await parts.empty(self._db, one, identity, now)
         log.info("history part emptied", extra={"bytes": one.total_bytes, "tasks_kept": walk.kept})
         self._walk = None
         return True
 
+    async def _read_periods(self, pairs: Collection[_QueueAndState]) -> dict[_QueueAndState, float]:
+        owners = await queues.by_id(self._db, {id for id, _ in pairs})
+        return {(id, state): self._periods.of_queue(owners.get(id), state) or math.inf for id, state in pairs}
+
     async def _periods_of(self, some: Sequence[Finished]) -> list[float]:
-        owners = await queues.by_id(self._db, {task.queue_id for task in some})
-        pairs = {(task.queue_id, task.state) for task in some}
-        periods = {(id, state): self._periods.of_queue(owners.get(id), state) for id, state in pairs}
-        return [periods[task.queue_id, task.state] or math.inf for task in some]
+        periods = await self._read_periods({(task.queue_id, task.state) for task in some})
+        return [periods[task.queue_id, task.state] for task in some]
 
     async def _walk_on(self, walk: _Walk, now: int) -> None:
         db, number = self._db, walk.sealed.number
@@ -135,7 +144,8 @@ class Ring:
         with_checkpoints = await checkpoints.tasks_with_any(db.slow, [task.id for task in found])
         survivors, one_by_one, keyed, size, last_id = list[str](), list[str](), list[str](), 0, None
         for task, period in zip(found, await self._periods_of(found), strict=True):
-            last_id, is_failed = task.id, task.state == "failed"
+            last_id, is_failed, pair = task.id, task.state == "failed", (task.queue_id, task.state)
+            walk.shortest_periods[pair] = min(period, walk.shortest_periods.get(pair, period))
             if task.is_spared or task.finished_at + period >= now:
                 survivors.append(task.id)
                 size += task.size
