@@ -5,7 +5,6 @@ import contextlib
 import json
 
 import asyncpg
-import msgspec
 import pytest
 
 from tests.delivery.peers import until
@@ -19,7 +18,6 @@ from workly.engine import deliver, memory, record, schedule, set_aside
 from workly.engine.maintenance import cleanup
 from workly.operations import enqueue, groups, monitoring, queues, schedules
 from workly.store import postgres, transitions
-from workly.wire.schedules import ScheduleSettings
 from workly.wire.values import OptionalPaging
 
 
@@ -57,11 +55,6 @@ async def work_for(world, ms):
 
 async def states(world, *task_ids):
     return [(await world.task(task_id)).shown_state for task_id in task_ids]
-
-
-async def put_schedule(world, name, **fields):
-    body = json.dumps({"cron": "* * * * *", "url": world.receiver.url, **fields})
-    await world.api.call(schedules.put_schedule, name, msgspec.json.decode(body, type=ScheduleSettings))
 
 
 async def schedules_with_runs(world):
@@ -190,7 +183,7 @@ async def test_expiry_and_purging_go_past_a_locked_row(world, locked):
 @on_postgres
 async def test_a_locked_schedule_holds_up_no_other(world, locked):
     for name in ("a-stuck", "other"):
-        await put_schedule(world, name)
+        await world.put_schedule(name)
     await world.wait(MINUTE)
     async with locked("schedules WHERE queue_id = (SELECT min(queue_id) FROM schedules)"):
         await work_for(world, TICK_MS)
@@ -296,8 +289,8 @@ def test_a_backlog_that_waits_for_memory_is_spaced_out():
 async def test_schedules_with_large_bodies_do_not_head_the_others(world, monkeypatch):
     monkeypatch.setattr(schedule, "_BYTES_AT_ONCE", 100_000)
     for name in ("large-1", "large-2", "large-3"):
-        await put_schedule(world, name, body="x" * 200_000)
-    await put_schedule(world, "small")
+        await world.put_schedule(name, body="x" * 200_000)
+    await world.put_schedule("small")
     await world.wait(MINUTE)
     await world.one.step("fire_schedules")
     assert await schedules_with_runs(world) == ["large-1", "small"]
@@ -321,7 +314,7 @@ async def test_a_backlog_of_counts_is_folded_in_batches(world, monkeypatch):
 
 async def test_a_schedule_whose_zone_is_gone_holds_up_no_other(world, warnings):
     for name in ("a-broken", "other"):
-        await put_schedule(world, name)
+        await world.put_schedule(name)
     await world.db.fetch(
         "UPDATE schedules SET timezone = 'Gone/Away' WHERE queue_id = (SELECT min(queue_id) FROM schedules)"
     )

@@ -5,7 +5,6 @@ import pytest
 from tests.engine.world import OFFERING
 from workly.domain.clock import MINUTE
 from workly.operations import schedules, trouble
-from workly.wire.schedules import ScheduleSettings
 from workly.wire.trouble import TroubleQuery
 
 
@@ -20,9 +19,7 @@ async def test_a_skipped_slot_does_not_hide_a_failure(world, status, headers, mi
     async def last_run():
         return (await world.api.call(schedules.get_schedule, "s")).last_run
 
-    await world.api.call(
-        schedules.put_schedule, "s", ScheduleSettings(cron="*/10 * * * *", url=world.receiver.url)
-    )
+    await world.put_schedule("s", cron="*/10 * * * *")
     await world.wait(10 * MINUTE - world.clock.now_ms % (10 * MINUTE))
     await world.one.do("fire_schedules", *OFFERING)
     await world.one.step("dispatch")

@@ -17,10 +17,11 @@ from tests.harness import NO_BACKOFF
 from workly.delivery import dialer
 from workly.domain.queues import QueueSettings
 from workly.engine import ahead, record
-from workly.operations import enqueue, groups, queues
+from workly.operations import enqueue, groups, queues, schedules
 from workly.server.settings import Settings
 from workly.store import attempts, installation, tasks
 from workly.wire.groups import GroupCallback, NewGroup
+from workly.wire.schedules import ScheduleSettings
 from workly.wire.tasks import NewTask
 
 TICK_MS = 2000
@@ -157,6 +158,12 @@ class World:
     async def put_queue(self, name="q", **fields):
         self._queue_names.add(name)
         await self.api.call(queues.put_queue, name, settings(**fields))
+
+    async def put_schedule(self, name, **fields):
+        settings = msgspec.convert(
+            {"cron": "* * * * *", "url": self.receiver.url, **fields}, ScheduleSettings
+        )
+        await self.api.call(schedules.put_schedule, name, settings)
 
     def new_task(self, **fields):
         return msgspec.json.decode(json.dumps({"url": self.receiver.url, **fields}), type=NewTask)

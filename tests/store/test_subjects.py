@@ -93,7 +93,7 @@ async def test_schedules(db):
     assert await schedules.due(db, NOW, [due.queue_id], 9) == []
     assert await schedules.lock_unless_locked(db, [due.queue_id]) == [due]
 
-    runs = [task_of(hidden[0], state="succeeded", finished_at=NOW + n) for n in (1, 2)]
+    runs = [task_of(hidden[0], state="succeeded", finished_at=NOW + n, run_trigger="manual") for n in (1, 2)]
     await store(db, hidden[0], *runs)
     due.next_run_at, due.last_run_id = NOW + 9, runs[1].id
     await schedules.save_progress(db, [due])
@@ -135,7 +135,8 @@ async def test_of_two_who_replace_an_epoch_one_wins(db):
     for epoch in "21":
         await installation.beat(db, epoch, 0)
     await installation.release_broker(db, "another")
-    assert await installation.read(db) == (seen.id, "1", "redis", seen.broker_beat + 1, True, True)
+    expected = (seen.id, "1", "redis", seen.broker_beat + 1, True, True, seen.database_identity)
+    assert await installation.read(db) == expected
     await installation.release_broker(db, "redis")
     assert (await installation.read(db)).broker is None
 

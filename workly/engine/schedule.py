@@ -13,13 +13,14 @@ from workly.domain.schedules import Schedule
 from workly.domain.tasks import FullTask, Task, Trigger
 from workly.domain.workflows import workflow_in
 from workly.engine.locks import QUEUE
+from workly.engine.recover.zone_rules import follow_zone_rules
 from workly.engine.reporting import name_in_log
 from workly.engine.runtime.problems import Problems, Unreadable
 from workly.engine.runtime.splitting import run_in_parts
 from workly.engine.transaction import Transaction, Transactions
 from workly.metrics import Meter
 from workly.store import schedules, tasks, workflow_runs
-from workly.store.sql import Sql
+from workly.store.sql import Database
 
 _FIRED_AT_ONCE, _BYTES_AT_ONCE = 500, 8 << 20
 # A schedule that could not be fired stays due, and is left out for this long so that the others get their
@@ -30,20 +31,24 @@ _SOURCE = "schedules"
 
 class Scheduler:
     def __init__(
-        self, sql: Sql, transactions: Transactions, clock: Clock, meter: Meter, problems: Problems
+        self, db: Database, transactions: Transactions, clock: Clock, meter: Meter, problems: Problems
     ) -> None:
-        self._sql, self._transactions, self._clock = sql, transactions, clock
+        self._db, self._transactions, self._clock = db, transactions, clock
         self._meter, self._problems = meter, problems
         self._skipped_until: dict[int, float] = {}  # By the id of the schedule's queue.
         self._were_locked: set[int] = set()
+        self._has_followed_zones = False
 
     async def fire_schedules(self) -> float:
+        if not self._has_followed_zones:
+            await follow_zone_rules(self._db.slow)
+            self._has_followed_zones = True
         now = self._clock.now_ms()
         self._skipped_until = {
             id: until for id, until in self._skipped_until.items() if until > time.monotonic()
         }
         queue_ids, size = list[int](), 0
-        for queue_id, body_size in await schedules.due(self._sql, now, self._skipped_until, _FIRED_AT_ONCE):
+        for queue_id, body_size in await schedules.due(self._db, now, self._skipped_until, _FIRED_AT_ONCE):
             if size < _BYTES_AT_ONCE:
                 queue_ids.append(queue_id)
                 size += body_size

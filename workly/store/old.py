@@ -25,6 +25,15 @@ class Cursor(NamedTuple):
 
 
 _ONE_PAGE = "LIMIT :limit OFFSET :skipping"
+# A schedule keeps its newest run, and its newest success, whose time the metrics show, however old they are.
+SPARED_BY_ITS_SCHEDULE = """(run_trigger IS NOT NULL AND (
+    id = (SELECT last_run_id FROM schedules WHERE schedules.queue_id = task.queue_id)
+    OR state = 'succeeded' AND (
+        SELECT later.finished_at FROM history AS later
+        WHERE later.queue_id = task.queue_id AND later.state = 'succeeded'
+            AND later.finished_at > task.finished_at ORDER BY later.finished_at LIMIT 1
+    ) IS NULL
+)) IS TRUE"""
 
 
 def spared_by_its_group_or_run(open_groups_before: str) -> str:
@@ -67,13 +76,13 @@ async def tasks(
     before: int,
     open_groups_before: int,
 ) -> list[Old]:
-    """They come queue by queue. A schedule keeps its newest run however old it is."""
+    """They come queue by queue."""
     query = f"""
         SELECT id, finished_at, {spared_by_its_group_or_run(":open_groups_before")}, queue_id
         FROM history AS task
         WHERE queue_id = ANY(:queue_ids) AND state = :state
             AND finished_at >= :since AND finished_at < :before
-            AND (id IN (SELECT last_run_id FROM schedules WHERE queue_id = ANY(:queue_ids))) IS NOT TRUE
+            AND NOT ({SPARED_BY_ITS_SCHEDULE})
         ORDER BY queue_id, finished_at {_ONE_PAGE}"""
     values = {"state": state, "before": before, "open_groups_before": open_groups_before, "limit": limit}
     return [Old(*row) for row in await sql.fetch(query, queue_ids=queue_ids, **values, **cursor._asdict())]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from workly.domain.errors import LockTimeout
 from workly.store import keys
-from workly.store.old import spared_by_its_group_or_run
+from workly.store.old import SPARED_BY_ITS_SCHEDULE, spared_by_its_group_or_run
 from workly.store.places import MOST_BYTES_OF_TASK, part
 from workly.store.sql import Database, Sql
 
@@ -79,10 +79,8 @@ async def page(sql: Sql, number: int, after_id: str, limit: int, cutoffs: tuple[
         "CASE task.state WHEN 'failed' THEN :failed::bigint ELSE :other::bigint END"
     )
     query = f"""
-        SELECT id, queue_id, state, finished_at, {MOST_BYTES_OF_TASK}, {spared} OR (
-            run_trigger IS NOT NULL
-            AND id = (SELECT last_run_id FROM schedules WHERE queue_id = task.queue_id)
-        ) IS TRUE, idempotency_key IS NOT NULL
+        SELECT id, queue_id, state, finished_at, {MOST_BYTES_OF_TASK}, {spared} OR {SPARED_BY_ITS_SCHEDULE},
+            idempotency_key IS NOT NULL
         FROM {part(number).tasks} AS task WHERE id > :after ORDER BY id LIMIT :limit"""
     rows = await sql.fetch(query, after=after_id, limit=limit, failed=cutoffs[0], other=cutoffs[1])
     return [Finished(*row) for row in rows]

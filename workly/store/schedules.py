@@ -56,6 +56,19 @@ async def save_progress(sql: Sql, locked: Collection[Schedule]) -> None:
     await sql.fetch(_ADVANCE, [(one.queue_id, one.next_run_at, one.last_run_id) for one in locked])
 
 
+async def next_slots_in_zones(sql: Sql) -> list[tuple[str, str, int]]:
+    """Each is a cron expression, a time zone that may change its rules, and a time."""
+    query = """SELECT DISTINCT cron, timezone, next_run_at FROM schedules
+               WHERE timezone <> 'UTC' AND next_run_at IS NOT NULL"""
+    return [(cron, timezone, at) for cron, timezone, at in await sql.fetch(query)]
+
+
+async def move_next_slot(sql: Sql, cron: str, timezone: str, old: int, new: int) -> None:
+    query = """UPDATE schedules SET next_run_at = :new
+               WHERE next_run_at = :old AND cron = :cron AND timezone = :timezone"""
+    await sql.fetch(query, cron=cron, timezone=timezone, old=old, new=new)
+
+
 async def remove(sql: Sql, queue_id: int) -> None:
     await sql.fetch("DELETE FROM schedules WHERE queue_id = :id", id=queue_id)
 
