@@ -60,16 +60,16 @@ def test_what_a_failover_lost_is_forgotten_though_its_ids_and_versions_come_agai
 ):
     database, lost, kept = run(Postgres(fsync="off")), endpoint(200), endpoint(200)
     server = start_server("serve", WORKLY_DATABASE_URL=database.url, WORKLY_API_PROCESSES=1)
-    api, behind = server.api, database.folder / "behind"
+    api, behind, epochs = server.api, database.folder / "behind", {""}
     api.put("/v1/queues/old", {}).expect(201)
     api.put("/v1/targets/shop", {"url": closed_port_url()}).expect(201)
 
     def restart_database(change_files):
-        began = database.sql("SELECT epoch FROM installation")
+        epochs.add(database.sql("SELECT epoch FROM installation"))
         database.kill()
         change_files()
         database.start()
-        eventually(lambda: database.sql(f"SELECT rebuilt AND epoch <> '{began}' FROM installation") == "t")
+        eventually(lambda: database.sql("SELECT epoch FROM installation WHERE rebuilt") not in epochs)
 
     def fall_back():
         shutil.rmtree(database.data)

@@ -210,6 +210,21 @@ def test_a_wrong_key_or_a_gateway_s_outage_marks_no_row(shop, database, error):
     assert database.sql("SELECT refusal FROM workly_outbox") == [(None,)]
 
 
+@on("DBAPI")
+@pytest.mark.parametrize("status", [403, 422, 500])
+def test_a_row_that_a_gateway_objects_to_blocks_no_other(shop, database, monkeypatch, status):
+    forward = shop.wire.handle_request
+
+    def screen(request):
+        return httpx.Response(status, text="Blocked.") if b"suspect" in request.content else forward(request)
+
+    monkeypatch.setattr(shop.wire, "handle_request", screen)
+    for word in ("first", "suspect", "last"):
+        shop.commit(word)
+    assert (shop.app.sweep(), shop.sent()) == (2, ["first", "last"])
+    assert "Blocked." in database.sql("SELECT refusal FROM workly_outbox")[0][0]
+
+
 @on("Session")
 def test_a_commit_sends_only_so_many(shop, database, monkeypatch):
     monkeypatch.setattr(entry, "MAX_WAITING", 1)

@@ -215,6 +215,7 @@ async def test_a_quiet_queue_reads_no_other_s_burst_while_the_primary_key_is_the
         lambda sql: listing.tasks_page(
             sql, listing.Filter(queue_id=quiet.id), listing.Order("run_at"), None, 50
         ),
+        lambda sql: listing.count_tasks(sql, pending),
     ):
         _, moved = await costs(db, read)
         assert not moved["live_tasks_pkey", "i"][1]

@@ -28,7 +28,8 @@ async def test_a_queue_gets_new_versions_and_its_id_is_never_used_again(db):
     settings = QueueSettings(rate_per_second=0.5)
     await db.transact(lambda sql: queues.revise(sql, first, settings, True, NOW))
     found = await queues.lock_for_change(db, "queue", "q")
-    assert (found.version, found.settings, found.paused, found.updated_at) == (2, settings, True, NOW + 1)
+    assert found.version == first.version + 1
+    assert (found.settings, found.paused, found.updated_at) == (settings, True, NOW + 1)
 
     await queues.mark_deleted(db, first.id, NOW)
     assert await queues.deleted_ids(db) == [first.id]

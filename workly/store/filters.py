@@ -69,6 +69,10 @@ class Filter:
         return {f"label_{number}": f"{key}:{value}" for number, (key, value) in enumerate(pairs)}
 
     @property
+    def is_in_a_period(self) -> bool:
+        return self.created_after is not None or self.created_before is not None
+
+    @property
     def values(self) -> dict[str, Any]:
         plain = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "labels"}
         return plain | self.label_values

@@ -93,7 +93,7 @@ async def count_tasks(sql: Sql, which: Filter) -> int:
             where = ranges.in_queue_and_state(which, place, is_indexed=not (few or which.group_id))
             where += [*which.conditions(place), *([few] if few else [])]
             if not few:
-                where += ranges.IN_BOUNDS
+                where += ranges.id_bounds(which, place)
             counts.append(f"(SELECT count(*) FROM {place.tasks} WHERE {' AND '.join(where)})")
     return int((await sql.fetch(f"SELECT {' + '.join(counts)}", **values))[0][0])
 

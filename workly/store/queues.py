@@ -22,9 +22,12 @@ SHARED_LOCK = f"AND pg_advisory_xact_lock_shared{_STRIPE} IS NOT NULL ORDER BY i
 LOCK_BY_STAMPS = f"SELECT id, version FROM queues WHERE stamp = ANY(:stamps) {SHARED_LOCK}"
 IS_AT_ITS_VERSION = as_filter("(queue_id, version) IN (SELECT id, version FROM locked)")
 
+# The first version is the time in seconds. If a failover loses a queue, its id may go to another, and no
+# process may take that one for its cached copy.
 _CREATE = Statement(
     f"""INSERT INTO queues (kind, name, version, settings, created_at, updated_at, workspace_id, workspace)
-        SELECT :kind, name, 1, settings, :now::bigint, :now::bigint, :workspace_id::bigint, :workspace
+        SELECT :kind, name, 1 + :now::bigint / 1000, settings, :now::bigint, :now::bigint,
+            :workspace_id::bigint, :workspace
         FROM batch WHERE TRUE
         ON CONFLICT DO NOTHING RETURNING {_COLUMNS}""",
     batch={"name": "text", "settings": "text"},

@@ -21,7 +21,7 @@ ID_IN_MARK = f"substr(value, {len(str(_KEY_OFFSET)) + 1})"
 _LIVE_QUEUES = "FROM queues WHERE workspace_id = :workspace_id AND kind = :kind AND deleted_at IS NULL"
 _KEY_HOLDERS = """SELECT task_id FROM idempotency_keys WHERE idempotency_key = :idempotency_key
                   UNION ALL SELECT id FROM format_1_tasks WHERE idempotency_key = :idempotency_key"""
-IN_BOUNDS = "id > :lowest", "id < :highest"
+_IN_BOUNDS = "id > :lowest", "id < :highest"
 # The ids of runs are a sliver of the statistics, so with the bounds in sight the planner would expect none.
 _IN_UNSEEN_BOUNDS = "id > (SELECT :lowest::text)", "id < (SELECT :highest::text)"
 _USUAL = "pending", "succeeded"
@@ -67,6 +67,11 @@ def in_queue_and_state(which: Filter, place: Place, *, is_indexed: bool) -> list
         in_its_queue(which, "queue_id" if is_indexed else unindexed_number("queue_id")),
         f"{state} IN ({states})",
     ]
+
+
+def id_bounds(which: Filter, place: Place) -> Sequence[str]:
+    """Bounds open the primary key, which is a poor way to one queue's live tasks."""
+    return [ANY_ID] if place == LIVE and not which.is_in_a_period else _IN_BOUNDS
 
 
 def is_narrowed(which: Filter) -> bool:
@@ -176,10 +181,6 @@ class Ranges:
         return self.place != LIVE or self.order.by in ("created_at", "run_at")
 
     @property
-    def _is_in_a_period(self) -> bool:
-        return self.which.created_after is not None or self.which.created_before is not None
-
-    @property
     def _beyond(self) -> str:
         return "<" if self.order.descending else ">"
 
@@ -194,16 +195,15 @@ class Ranges:
     def _by_id(self, first: str, where: list[str]) -> str:
         """`first` is the queue's id or one of `INDEXED`."""
         column, value = INDEXED.get(first, (first, "of_queue"))
-        is_whole = self.place == LIVE and not (self.after or self._is_in_a_period)
-        bounds = [ANY_ID] if is_whole else IN_BOUNDS
+        bounds = _IN_BOUNDS if self.after else id_bounds(self.which, self.place)
         return self._marks([leading(column, value), *where, *bounds], [column, "id"], but=first)
 
     def _by_key(self, key: str, where: list[str]) -> str:
         # A condition on the key is what lets the planner use its partial index.
         cursor = f"{key} {self._beyond}= :key::bigint AND ({key}, id) {self._beyond} (:key::bigint, :id)"
         where = [*where, cursor if self.after else f"{key} > {BOTTOM}"]
-        if self._is_in_a_period:
-            where += IN_BOUNDS
+        if self.which.is_in_a_period:
+            where += _IN_BOUNDS
         return self._marks(where, [key, "id"])
 
     def _all_sorted(self, where: list[str]) -> str:

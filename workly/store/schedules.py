@@ -7,6 +7,7 @@ from msgspec.structs import astuple
 from workly.domain.schedules import Schedule
 from workly.domain.tasks import Request
 from workly.store.places import REQUEST_TYPES
+from workly.store.planner import among
 from workly.store.sql import Sql, Statement, columns, upsert
 
 _OWN_TYPES = {
@@ -64,8 +65,10 @@ async def next_slots_in_zones(sql: Sql) -> list[tuple[str, str, int]]:
 
 
 async def move_next_slot(sql: Sql, cron: str, timezone: str, old: int, new: int) -> None:
-    query = """UPDATE schedules SET next_run_at = :new
-               WHERE next_run_at = :old AND cron = :cron AND timezone = :timezone"""
+    """Whoever has one locked is firing or changing it, and works out its next slot anew."""
+    unlocked = """SELECT queue_id FROM schedules
+                  WHERE next_run_at = :old AND cron = :cron AND timezone = :timezone FOR UPDATE SKIP LOCKED"""
+    query = f"UPDATE schedules SET next_run_at = :new WHERE {among('queue_id', unlocked)}"
     await sql.fetch(query, cron=cron, timezone=timezone, old=old, new=new)
 
 

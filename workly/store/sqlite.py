@@ -16,6 +16,7 @@ import orjson
 from workly.domain.errors import LockTimeout, Refused, StartupError
 from workly.store.hints import Hints
 from workly.store.places import NO_PART
+from workly.store.planner import ANY_ID
 from workly.store.sql import Batch, Columns, Pool, Row, Sql, Statement, T
 from workly.store.sqlite_checks import require_version
 
@@ -29,6 +30,8 @@ _SPELLINGS = [
             r"CROSS JOIN \1 AS found ON found.rowid = (SELECT rowid FROM \1 \2)",
         ),
         (r"BETWEEN ([\w.]+) AND \1\b", r"= \1"),
+        # SQLite does not conclude the second from the first, and a partial index asks for it.
+        (ANY_ID, f"{ANY_ID} AND id IS NOT NULL"),
         # An array is a JSON text.
         (r"\b(unnest|json_each_text)\(", "json_each("),
         (r"\barray_agg\(", "json_group_array("),

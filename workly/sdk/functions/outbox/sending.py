@@ -10,18 +10,16 @@ from typing import Any
 
 import httpx
 
-from workly.sdk import batching
+from workly.sdk import batching, encoding
 from workly.sdk.client import Workly
 from workly.sdk.errors import APIError, AuthenticationError, WorkspaceNotFoundError
 from workly.sdk.functions.outbox.entry import Blocking
-from workly.sdk.functions.outbox.table import Row, Table, timestamp
+from workly.sdk.functions.outbox.table import NAME, Row, Table, timestamp
 from workly.sdk.functions.outcomes import log
 from workly.sdk.transport import Steps
 
 # A commit waits for the send, so there is one short try. The next sweep is the retry.
 TIMEOUT_SECONDS = 5.0
-# A gateway's other answers, such as a 404 or a redirect, mean that it does not reach Workly.
-_GATEWAY_REFUSES_CONTENT = (400, 403, 406, 413)
 
 
 class Sender:
@@ -56,8 +54,9 @@ class Sender:
     def send_pages(self, first_page: Callable[[], list[Row]]) -> bool:
         """Return whether there was time for all. A cursor would pass over the first rows of a late commit."""
         tried: list[Row] = []
-        # A row that was tried leaves the page, unless row-level security has silently kept it.
-        while (rows := first_page()) and rows != tried:
+        while rows := first_page():
+            if rows == tried:
+                raise RuntimeError(f"Rows that were sent stay in {NAME}. Does row-level security keep them?")
             self.send(tried := rows)
             if self.is_out_of_time:
                 return False
@@ -78,11 +77,12 @@ class Sender:
 
     def _try(self, batch: list[Row]) -> APIError | None:
         tasks = [batching.EncodedTask(row.request.encode(), has_key=True) for row in batch]
-        steps = _in_haste(batching.enqueue_all(self._transport, batch[0].queue, tasks))
         try:
-            results = self._blocking(lambda: self._transport.run(steps))
+            results = self._run(batching.enqueue_all(self._transport, batch[0].queue, tasks))
         except APIError as error:
-            if not _may_be_the_rows_fault(error):
+            if not _may_be_the_rows_fault(error) or (
+                error.code == "unknown" and not self._reaches(batch[0].queue)
+            ):
                 raise
             if len(batch) == 1:
                 self._keep(batch[0], error)
@@ -91,6 +91,18 @@ class Sender:
         self._table.delete([row.id for row in batch])
         self.task_ids |= {row.id: result.task.id for row, result in zip(batch, results, strict=True)}
         return None
+
+    def _reaches(self, queue: str) -> bool:
+        """A gateway may object to a row, or be cut off from Workly. A batch of no rows tells which."""
+        path = encoding.path("/queues/{}/tasks:batch", queue)
+        try:
+            self._run(self._transport.call(dict, "POST", path, body=b'{"tasks":[]}'))
+        except APIError as error:
+            return error.code != "unknown"
+        return True
+
+    def _run(self, steps: Steps[Any]) -> Any:
+        return self._blocking(lambda: self._transport.run(_in_haste(steps)))
 
     def _keep(self, row: Row, refusal: APIError) -> None:
         log.error("Workly refused the outbox's row %s, which stays: %s", row.id, refusal)
@@ -106,8 +118,6 @@ def _batches(rows: list[Row]) -> Iterator[list[Row]]:
 def _may_be_the_rows_fault(error: APIError) -> bool:
     if isinstance(error, AuthenticationError | WorkspaceNotFoundError):
         return False
-    if error.code == "unknown":
-        return error.status in _GATEWAY_REFUSES_CONTENT
     return error.status != 429 and error.status <= 500
 
 
