@@ -171,6 +171,33 @@ test("steps beside a suspension or a failure are saved first, and repeated names
   assert.deepEqual((await saved(handle)).sort(), ["slow", "slow#2", "slow#3", "timeout:go", "wait:go"]);
 });
 
+test("a step inside another leaves its name to later steps", async () => {
+  const mailed = [];
+  const mail = (ctx, to) => ctx.step("mail", () => (mailed.push(to), to));
+  const handle = await define(async (_, ctx) => {
+    await ctx.step("signup", () => mail(ctx, "first"));
+    await ctx.waitFor("go");
+    return mail(ctx, "second");
+  }).enqueue();
+  await suspended(handle);
+  await handle.signal("go");
+  assert.deepEqual([await handle.result(), mailed], ["second", ["first", "second"]]);
+  assert.ok((await saved(handle)).includes("signup>mail"));
+});
+
+test("a progress message that Workly would refuse is mended", async () => {
+  const report = define(async (_, ctx) => {
+    const shown = [];
+    for (const message of ["a" + "é".repeat(2048), "Done 😀".slice(0, 6), "a\0b"]) {
+      await ctx.progress(0.5, { message });
+      shown.push((await tasks.get(ctx.taskId)).progressMessage);
+    }
+    return shown;
+  });
+  const shown = await (await report.enqueue()).result();
+  assert.deepEqual(shown, ["a" + "é".repeat(2047), "Done \ufffd", "a\\x00b"]);
+});
+
 test("a sleep inside a step, or a name that cannot be saved, fails the task at once", async () => {
   const nested = (_, ctx) => ctx.step("outer", () => Promise.resolve().then(() => ctx.sleep("inner", 9)));
   for (const [run, why] of [

@@ -33,9 +33,25 @@ export interface Context {
 
 // Of a checkpoint's 200 bytes, this leaves room for a prefix and a counter.
 const MAX_NAME_BYTES = 180;
+const MAX_CHECKPOINT_BYTES = 200;
+const MAX_MESSAGE_BYTES = 4096;
+
+type RunningStep = { execution: Execution; checkpoint: string };
+
+/** A file's name or a program's output may be text that Workly refuses, and must not fail the work. */
+function asStored(message: string): string {
+  const bytes = toBytes(message.replaceAll("\0", "\\x00")).subarray(0, MAX_MESSAGE_BYTES);
+  return new TextDecoder().decode(bytes, { stream: true }); // This drops a character that was cut.
+}
 
 export function createContext(delivery: Delivery, execution: Execution): Context {
   const checkpoints = new Checkpoints(delivery);
+
+  /** The checkpoint of the step that the caller is in. */
+  function outerStep(): string | undefined {
+    const step = asyncLocalStorage()?.getStore() as RunningStep | undefined;
+    return step?.execution === execution ? step.checkpoint : undefined;
+  }
 
   /** Names are taken as each call is made, so that parallel calls get the same ones in every delivery. */
   function takeName(prefix: string, name: string): string {
@@ -43,12 +59,20 @@ export function createContext(delivery: Delivery, execution: Execution): Context
     if (!valid || toBytes(name).length > MAX_NAME_BYTES) {
       throw new Fail(`A name must be 1 to ${MAX_NAME_BYTES} bytes of text, not ${JSON.stringify(name)}.`);
     }
-    return checkpoints.takeName(prefix + name);
+    // Once the outer step is saved, this name is not taken again. A later use of it would get this value.
+    const outer = outerStep();
+    const checkpoint = checkpoints.takeName(prefix + (outer ? `${outer}>${name}` : name));
+    if (toBytes(checkpoint).length > MAX_CHECKPOINT_BYTES) {
+      throw new Fail(
+        `A name must be up to ${MAX_CHECKPOINT_BYTES} bytes with its outer steps': ${checkpoint}`,
+      );
+    }
+    return checkpoint;
   }
 
   function maySuspend<T>(work: () => Promise<T>): Promise<T> {
     // The reply waits for running steps, so it would wait for ever for one that has suspended.
-    if (asyncLocalStorage()?.getStore() === execution) {
+    if (outerStep()) {
       return Promise.reject(new Fail("sleep, waitFor and map cannot be called inside a step."));
     }
     return execution.track(work);
@@ -67,9 +91,9 @@ export function createContext(delivery: Delivery, execution: Execution): Context
 
     step: (name, action) =>
       execution.track(async () => {
-        const storage = asyncLocalStorage();
-        const run = storage ? () => storage.run(execution, action) : action;
-        return (await checkpoints.once(takeName("", name), run)) as never;
+        const [storage, checkpoint] = [asyncLocalStorage(), takeName("", name)];
+        const run = storage ? () => storage.run({ execution, checkpoint }, action) : action;
+        return (await checkpoints.once(checkpoint, run)) as never;
       }),
 
     sleep: (name, seconds) =>
@@ -104,7 +128,8 @@ export function createContext(delivery: Delivery, execution: Execution): Context
     progress: (fraction, { message } = {}) =>
       execution.track(async () => {
         const { id, attempt, resource } = delivery;
-        await resource.heartbeat(id, attempt, { progress: fraction, message }).catch((error) => {
+        const report = { progress: fraction, message: message && asStored(message) };
+        await resource.heartbeat(id, attempt, report).catch((error) => {
           if (!isOutage(error)) throw error;
           console.warn(`workly: the progress of ${id} was not saved: ${error}`);
         });

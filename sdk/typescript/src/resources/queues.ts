@@ -73,7 +73,8 @@ export class Queues extends Resource {
 
   /** Replays every failed task, or those with exactly this error, and returns how many there were. */
   async retryFailed(name: string, query: QueryOf<"POST /queues/{queue}/retry-failed"> = {}): Promise<number> {
-    return (await this.api.call("POST /queues/{queue}/retry-failed", { path: [name], query })).retried;
+    const call = { path: [name], query: filters(query), repeatable: false };
+    return (await this.api.call("POST /queues/{queue}/retry-failed", call)).retried;
   }
 
   /** Replays the failed tasks that match, oldest first, spread evenly over `spreadSeconds`. */
