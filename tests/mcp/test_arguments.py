@@ -50,6 +50,7 @@ def test_a_schedule_s_payload_stays_so_through_other_changes(api, agent, hook, p
         ("get_queue", {"name": "a"}, "'name' is unknown; this tool takes since, queue"),
         ("list_tasks", {"state": "broken"}, "state: "),
         ("list_tasks", {"limit": 0}, "limit: "),
+        ("list_tasks", {"queue": "a", "limit": float("nan")}, "strict JSON"),
         ("list_tasks", {"queue": "\ud83d"}, "queue: "),
         ("wait_for_task", {"id": "a", "timeout_seconds": -1}, "timeout_seconds: "),
         ("enqueue_task", {"queue": "a", "url": "ftp://a"}, "url: "),

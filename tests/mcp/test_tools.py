@@ -108,6 +108,18 @@ def test_a_schedule_keeps_what_a_change_leaves_out(api, agent, hook, change, exp
     assert_fields(api.schedule(name), **{"on_complete": callback} | expected)
 
 
+def test_a_schedule_keeps_its_path_with_its_target_and_takes_no_hidden_value(api, agent, hook):
+    target = api.create_target(hook.url)
+    name = api.create_schedule(None, target=target, path="/nightly", headers={"Authorization": "secret"})
+
+    agent.call("update_schedule", schedule=name, target=target, payload=1)
+    for change in ({"headers": {"Authorization": "[hidden]"}}, {"path": "/nightly?[hidden]"}):
+        assert "only stands for a secret" in agent.refusal("update_schedule", schedule=name, **change)
+
+    assert_fields(api.schedule(name), path="/nightly", payload=1)
+    assert api.schedule(name)["headers"]["Authorization"] == "secret"
+
+
 POLICY = {"max_attempts": 9, "timeout_seconds": 7, "retry_on_4xx": True, "backoff_multiplier": 3}
 
 

@@ -43,6 +43,8 @@ async def exchange(
         if params.name not in tools:
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name[:80]!r} for this caller.")
         try:
+            if params.arguments:  # They could not be lifted, though the protocol's own parser took them.
+                raise BadArguments("they must be strict JSON, which has no NaN or Infinity")
             text, failed = await tools[params.name].run(call, arguments), False
         except Exception as error:
             text, failed = _explain(error, params.name), True

@@ -11,6 +11,7 @@ from workly.operations.common import MaybeCreated
 from workly.operations.context import Context
 from workly.wire.decoding import decode, object_of
 from workly.wire.queues import Queue, QueueSettings
+from workly.wire.redaction import url_without_secrets
 from workly.wire.schedules import Schedule, ScheduleSettings
 from workly.wire.targets import Target, TargetSettings
 
@@ -60,7 +61,13 @@ async def update_schedule(
                 "This key cannot see the schedule's credentials, so to change its request it must give both "
                 "`url` and `headers`, or `target` and `headers`."
             )
-        return _merge(old, body)
+        new = _merge(old, body)
+        keeps_query = "path" not in body and url_without_secrets(new.path or "") != (new.path or "")
+        if context.caller.is_redacted and body.keys() & _REQUEST_FIELDS and keeps_query:
+            raise Forbidden(
+                "This key cannot see the query of the schedule's path, so it must give `path` too."
+            )
+        return new
 
     return await schedules.change_schedule(context, schedule, settings_from)
 
@@ -82,7 +89,7 @@ def _merge(old: Schedule, changes: Changes[ScheduleSettings]) -> ScheduleSetting
         kept["workflow"] = None
     if _is_given(changes, "url"):
         kept["target"] = kept["path"] = None
-    if "target" in changes:  # A path belongs to its target, and its query may be hidden from the caller.
+    if "target" in changes and msgspec.json.decode(changes["target"]) != old.target:  # A path belongs to one.
         kept["path"] = None
 
     old_kind = {name for name in _BODY_FIELDS if getattr(old, name)}

@@ -15,6 +15,7 @@ from workly.domain.workflow_runs import RunStatus
 from workly.domain.workflows import SCHEME
 from workly.wire.queues import PausedBy
 from workly.wire.requests import RequestFields, ShownRequest
+from workly.wire.target_checks import refuse_hidden_in
 from workly.wire.values import Query, Reply, Time, TimeOrDate
 
 _DEFAULT_POLICY = RetryPolicy(max_attempts=3, min_backoff_seconds=5, max_backoff_seconds=300)
@@ -54,6 +55,9 @@ class ScheduleSettings(_RequestAndPolicy, kw_only=True):
     def __post_init__(self) -> None:
         RequestFields.__post_init__(self)
         RetryPolicy.__post_init__(self)
+        refuse_hidden_in(self)
+        if self.on_complete:
+            refuse_hidden_in(self.on_complete, "on_complete.")
         self.cron = self.cron.strip()
         try:
             Timetable.parse(self.cron, self.timezone)

@@ -11,7 +11,7 @@ import msgspec
 from workly.delivery.urls import parse_url
 from workly.domain.targets import HIDDEN
 from workly.domain.text import check_text, has_control_character
-from workly.wire.requests import check_headers, check_url
+from workly.wire.requests import BareRequestFields, Callback, check_headers, check_url
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
@@ -30,10 +30,22 @@ def refuse_hidden(field: str, value: object) -> None:
         raise ValueError(f"{field}: {HIDDEN} only stands for a secret in replies; give the value itself")
 
 
+def _refuse_hidden_in_url(field: str, url: str) -> None:
+    if url.endswith((f"?{HIDDEN}", f"#{HIDDEN}")) or f"//{HIDDEN}@" in url:
+        refuse_hidden(field, HIDDEN)
+
+
+def refuse_hidden_in(request: BareRequestFields | Callback, within: str = "") -> None:
+    """For a request that is stored by name, where saving what a reply showed would lose its secrets."""
+    _refuse_hidden_in_url(f"{within}url", request.url or "")
+    _refuse_hidden_in_url(f"{within}path", request.path or "")
+    for name, value in request.headers.items():
+        refuse_hidden(f"{within}headers.{name}", value)
+
+
 def check_plain_url(field: str, url: str) -> None:
     check_url(url, field)
-    if url.endswith((f"?{HIDDEN}", f"#{HIDDEN}")):
-        refuse_hidden(field, HIDDEN)
+    _refuse_hidden_in_url(field, url)
     if "@" in url.split("/", 3)[2].partition("?")[0].partition("#")[0]:
         raise ValueError(f"{field}: must not hold a user or a password; use headers or auth")
     try:

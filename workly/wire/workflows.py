@@ -11,6 +11,7 @@ from workly.domain.errors import Invalid, TooLarge
 from workly.domain.queues import NAME_PATTERN, WORKFLOWS, MaxAttempts, Shape, Timeout, check_name, is_name
 from workly.domain.workflows import MAX_STEPS, check_graph
 from workly.wire.requests import BareRequestFields, ShownRequest, shown_request
+from workly.wire.target_checks import refuse_hidden_in
 from workly.wire.values import Reply, Time
 from workly.wire.workflow_runs import WorkflowRun
 
@@ -29,6 +30,7 @@ class NewStep(BareRequestFields, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        refuse_hidden_in(self)
         if not is_name(self.name):
             raise ValueError("name: a name is 1 to 64 lower-case letters, digits, dashes or underscores")
         self.depends_on, self.queue = list(dict.fromkeys(self.depends_on)), self.queue or WORKFLOWS
