@@ -193,6 +193,8 @@ def test_bulk_actions(cli, api, queue, endpoint):
     assert sum(int(line.split()[4]) for line in cli(f"queues series {queue} --range 1h").lines[1:]) == 3
 
     assert cli(f"queues retry-failed {queue} --status 410 --dry-run").lines == ["Would retry 3 tasks."]
+    assert "must not be empty" in cli(f"queues retry-failed {queue} --error", "", exits=1).err
+    assert cli(f"queues retry-failed {queue} --include-expired --dry-run").lines == ["Would retry 3 tasks."]
     assert cli(f"queues retry-failed {queue} --lane a --spread 1h").lines == ["Retried 2 tasks."]
     assert cli(f"queues retry-failed {queue} --json --error", "HTTP 410 Gone").json == {"retried": 1}
     cli(f"queues cancel-pending {queue} -y --lane", "", exits=1)

@@ -208,3 +208,24 @@ def test_a_pasted_space_is_named_and_the_errors_that_it_causes_are_not(problems,
 def test_a_pasted_space_that_becomes_text_gets_a_warning(offline, field, is_suspect):
     Path("workly.yaml").write_bytes((SCHEDULE + field).encode())
     assert ("holds a no-break space (U+00A0), which is kept" in offline("validate").err) == is_suspect
+
+
+@pytest.mark.parametrize(
+    ("field", "warning"),
+    [
+        ("headers: {Authorization: 'Bearer ${EMPTY}'}", "headers.Authorization: ${EMPTY} is empty"),
+        ("timezone: ${EMPTY}", "timezone: ${EMPTY} is empty"),
+        ("payload: {zip: 08540}", "payload.zip: is sent as a number"),
+        ("payload: ${PHONE}", "payload: is sent as a number"),
+        ("payload: {amount: 1,200}", "payload.200: has no value"),
+        ("payload: {zip: '08540', price: 1.10, note: null}", None),
+        ("payload:", None),
+        ("headers: {X-Id: 007}", None),
+    ],
+)
+def test_a_value_that_is_not_sent_as_it_looks_gets_a_warning(offline, monkeypatch, field, warning):
+    monkeypatch.setenv("EMPTY", "")
+    monkeypatch.setenv("PHONE", "+14155550100")
+    Path("workly.yaml").write_text(SCHEDULE + field)
+    printed = offline("validate").err
+    assert warning in printed if warning else not printed

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.cli.conftest import wipe
 from tests.cli.test_deploy import CRON, URL, names, write
-from tests.harness import ROOT
+from tests.harness import ROOT, Reply
 from tests.workflows.support import Flows, step
 
 
@@ -103,6 +103,26 @@ def test_prune_deletes_schedules_then_workflows_then_queues(offline, empty):
         f"- delete {kind} old" for kind in ("schedule", "workflow", "queue")
     ]
     assert names(empty, "workflows") == []
+
+
+def test_prune_takes_no_queue_or_target_from_a_run_under_way(offline, empty, endpoint):
+    slow = endpoint(Reply(200, held=True))
+    empty.put("/v1/queues/later", {}).expect(201)
+    empty.put("/v1/targets/old", {"url": slow.url}).expect(201)
+    steps = [
+        {"name": "a", "url": slow.url},
+        {"name": "b", "target": "old", "queue": "later", "depends_on": ["a"]},
+    ]
+    empty.put("/v1/workflows/flow", {"steps": steps}).expect(201)
+    empty.post("/v1/workflows/flow/runs").expect(201)
+    empty.put("/v1/schedules/sync", {"cron": CRON, "target": "old"}).expect(201)
+    empty.trigger("sync")
+    write(f"prune: true\nqueues:\nworkflows:\ntargets:\nschedules: {{sync: {{cron: {CRON}, url: '{URL}'}}}}")
+
+    assert offline("deploy -y", exits=1).problems == [
+        "workflow flow has a run that may need queue later, target old",
+        "schedule sync has a run that may need target old",
+    ]
 
 
 def test_each_problem_of_a_workflow_has_its_line(offline):

@@ -181,10 +181,12 @@ def series(server: Connection, name: str, **query: Any) -> None:
 @click.argument("name")
 @options.bulk_options
 @duration_option("--spread", "spread_seconds", help="Spread the replay evenly over this long.")
+@click.option("--include-expired", is_flag=True, default=None, help="Also replay those past their expiry.")
 @api_command
 def retry_failed(server: Connection, name: str, dry_run: bool, **flags: Any) -> None:
     """Replay a queue's failed tasks, or those that match."""
-    if dry_run or given(flags).keys() - {"last_error"}:
+    # The older route takes an empty error, as from an unset variable, for no filter at all.
+    if dry_run or given(flags).keys() - {"last_error"} or flags["last_error"] == "":
         count = server.queues.retry_tasks(name, dry_run=dry_run, **given(flags))
         tasks = count.matched if dry_run else count.retried
     else:  # The older route, which the reference has too.

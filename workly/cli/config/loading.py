@@ -221,10 +221,10 @@ class _Reader:
         kind = _bare(kind)
         if isinstance(node, Scalar):
             may_be_prose = isinstance(kind, inspect.RawType) or path.endswith(".body")
-            if node.is_plain and (warning := spaces.warning_for(node.text, may_be_prose=may_be_prose)):
-                self.warnings.add((node.line, f"{path}: {warning}"))
+            if node.is_plain:
+                self._warn(node, path, spaces.warning_for(node.text, may_be_prose=may_be_prose))
             try:
-                return self._scalar_of_target(node, kind, path) if self._target else self._scalar(node, kind)
+                return (self._scalar_of_target if self._target else self._scalar)(node, kind, path)
             except ValueError as error:
                 self._report(node.line, path, str(error))
                 return None
@@ -237,7 +237,10 @@ class _Reader:
         return {key: self._value(item, inner, _join(path, key)) for key, _, item in self._members(node, path)}
 
     def _scalar_of_target(self, node: Scalar, kind: inspect.Type, path: str) -> Any:
-        value, setting = self._scalar(node, kind), targets.path_of(path.removeprefix(f"{self._target}."))
+        value, setting = (
+            self._scalar(node, kind, path),
+            targets.path_of(path.removeprefix(f"{self._target}.")),
+        )
         if value is None and setting[0] == "headers" and len(setting) > 1:
             raise ValueError("has no value")
         if not isinstance(value, str):
@@ -246,13 +249,16 @@ class _Reader:
             self._hidden_values += 1
         return targets.read_text(setting, value)
 
-    def _scalar(self, node: Scalar, kind: inspect.Type) -> Any:
+    def _scalar(self, node: Scalar, kind: inspect.Type, path: str) -> Any:
         """The field's type decides: a header of 007 stays text, and "${LIMIT}" may be a number."""
         text = node.text
         if not node.is_literal:
             text = values.substitute(
                 text, lambda name: self.defaults_used.add((node.line, name)), may_be_empty=not self._target
             )
+            self._warn(node, path, values.warning_for_variables(node.text))
+        if node.is_plain and isinstance(kind, inspect.RawType) and (text or not node.text):
+            self._warn(node, path, values.warning_in_payload(text, is_whole=path.endswith(".payload")))
         if node.is_plain and (node.text in values.NULLS or not text):
             return None
         match kind:
@@ -264,6 +270,10 @@ class _Reader:
                 amount = float(bytes(number))
                 return Raw(str(int(amount))) if amount.is_integer() else number
         return text
+
+    def _warn(self, node: Node, path: str, warning: str | None) -> None:
+        if warning:
+            self.warnings.add((node.line, f"{path}: {warning}"))
 
     def _members(self, node: Node, path: str) -> Iterator[tuple[str, int, Node]]:
         if isinstance(node, Mapping):

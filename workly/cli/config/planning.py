@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from workly import RawJSON, WorklyError
-from workly.cli.config import target_uses, targets, workflow_uses
+from workly.cli.config import runs_under_way, target_uses, targets, workflow_uses
 from workly.cli.config.loading import Config
 from workly.cli.config.snapshot import (
     Settings,
@@ -94,6 +94,7 @@ class Plan:
         workflow_uses.check_workflows(config, now, leaving)
         pruned = target_uses.targets_to_prune(config, server, now, leaving)
         self.changes += [Change("delete", "target", name) for name in pruned]
+        runs_under_way.check_runs(server, now, leaving | {("target", name) for name in pruned})
 
     def _compare(
         self, kind: Kind, name: str, current: Settings | None, wanted: Settings, written: Settings

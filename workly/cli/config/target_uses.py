@@ -10,7 +10,7 @@ from workly.cli.connection import Connection
 from workly.cli.errors import Problems
 from workly.sdk.choices import TaskState
 
-_UNFINISHED: tuple[TaskState, ...] = ("pending", "running")
+UNFINISHED: tuple[TaskState, ...] = ("pending", "running")
 
 
 def targets_to_prune(
@@ -35,7 +35,7 @@ def targets_to_prune(
     stored |= {("workflow", name): one for name, one in now.workflows.items()}
     problems = []
     for user, settings in {**stored, **declared}.items():
-        for name in () if user in leaving else _targets_of(settings):
+        for name in () if user in leaving else targets_of(settings):
             if name in pruned:
                 problems.append(f"{' '.join(user)} uses {name}, which prune would delete")
             elif user in declared and name not in listed and not read_target(server, name):
@@ -45,14 +45,14 @@ def targets_to_prune(
     problems += [
         f"{name} has unfinished tasks, and prune would delete it"
         for name in pruned
-        if any(server.tasks.list_page(target=name, state=state, limit=1).tasks for state in _UNFINISHED)
+        if any(server.tasks.list_page(target=name, state=state, limit=1).tasks for state in UNFINISHED)
     ]
     if problems:
         raise Problems("A target would be missing, so nothing was changed:", problems)
     return pruned
 
 
-def _targets_of(settings: Any) -> Iterator[str]:
+def targets_of(settings: Any) -> Iterator[str]:
     for holder in (settings, getattr(settings, "on_complete", None), *getattr(settings, "steps", ())):
         if name := getattr(holder, "target", None):
             yield name

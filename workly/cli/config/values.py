@@ -43,6 +43,23 @@ def substitute(text: str, on_default: Callable[[str], None], *, may_be_empty: bo
     return REFERENCE.sub(fill, text)
 
 
+def warning_for_variables(text: str) -> str | None:
+    """An empty one takes a setting or a credential away. The first release allowed it, so it is no error."""
+    for name in REFERENCE.findall(text):
+        if os.environ.get(name) == "":
+            return f"${{{name}}} is empty; write ${{{name}:-}} if that is meant"
+    return None
+
+
+def warning_in_payload(text: str, *, is_whole: bool) -> str | None:
+    """For unquoted text that is sent otherwise than it looks, as a postal code or a phone number would be."""
+    if not text:
+        return None if is_whole else "has no value, so it is sent as null"
+    if not _JSON_NUMBER.fullmatch(text) and as_number(text):
+        return "is sent as a number, which is written otherwise; put quotes around it if it is text"
+    return None
+
+
 def as_switch(text: str) -> bool:
     if text.lower() not in _SWITCHES:
         raise ValueError("expected true or false")
