@@ -18,6 +18,12 @@ def test_dev_needs_nothing_and_takes_no_key(settings_of):
     assert (settings.api_key, settings.role, settings.warnings()) == (None, "all", [])
 
 
+def test_dev_warns_of_a_postgres_that_the_environment_names(settings_of):
+    [only] = settings_of("dev", WORKLY_DATABASE_URL="postgres://db/workly").warnings()
+
+    assert "production database" in only
+
+
 def test_no_variable_turns_serve_into_dev(settings_of):
     settings = settings_of(WORKLY_DEV="true", **SAFE)
 
@@ -79,6 +85,7 @@ def test_other_retentions_follow_the_main_one_unless_set(settings_of):
         ("WORKLY_RETENTION", "7", "not a duration like"),
         ("WORKLY_RETENTION", "-1h", "not a duration like"),
         ("WORKLY_RETENTION", "1h\n2 forged", "not a duration like"),
+        ("WORKLY_HOST", "127.0.0.1:7337", "no scheme and no port"),
         ("WORKLY_RUN_RETENTION", "999999999999999999d", "at most 36500d"),
         ("WORKLY_MAX_PAYLOAD_BYTES", "1MB", "whole number"),
         ("WORKLY_MAX_PAYLOAD_BYTES", "104857601", "104857600"),
@@ -148,6 +155,7 @@ def test_secrets_show_neither_in_the_settings_nor_in_a_refusal(settings_of):
         ({"WORKLY_REDIS_URL": None}, "small loads"),
         ({"WORKLY_SIGNING_SECRET": "workly-dev-secret"}, "development secret"),
         ({"WORKLY_SIGNING_SECRET": "s" * 32 + "\n"}, "white space"),
+        ({"WORKLY_SIGNING_SECRET_PREVIOUS": "\r"}, "PREVIOUS begins or ends with white space"),
     ],
 )
 def test_warnings(settings_of, variables, warning):

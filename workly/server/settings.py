@@ -150,6 +150,13 @@ class Settings(BaseModel):
             raise ValueError("holds a control character, which no client could send in a header")
         return key
 
+    @field_validator("host")
+    @classmethod
+    def _check_host(cls, host: str | None) -> str | None:
+        if host and ("/" in host or host.count(":") == 1):
+            raise ValueError("must be a name or an address, with no scheme and no port")
+        return host
+
     @field_validator("public_url")
     @classmethod
     def _check_public_url(cls, url: str | None) -> str | None:
@@ -173,7 +180,14 @@ class Settings(BaseModel):
 
     def warnings(self) -> list[str]:
         """What an operator should hear at the start, though the server can run."""
-        return [*_unknown_variables(), *(() if self.dev else self._risks())]
+        return [*_unknown_variables(), *(self._risks_of_dev() if self.dev else self._risks())]
+
+    def _risks_of_dev(self) -> Iterator[str]:
+        if self.database_url.startswith("postgres") and "database_url" in _from_environment():
+            yield (
+                "WORKLY_DATABASE_URL is set, so this development server works on that Postgres: it asks for "
+                "no API key, and may deliver its tasks. Unset the variable if that is a production database."
+            )
 
     def _risks(self) -> Iterator[str]:
         if not self.api_key:
@@ -182,8 +196,14 @@ class Settings(BaseModel):
             yield "WORKLY_REDIS_URL is not set, so one process runs on an embedded broker: for small loads."
         if self.signing_secret == DEV_DEFAULTS["signing_secret"]:
             yield "WORKLY_SIGNING_SECRET is the development secret, which everyone knows."
-        if self.signing_secret != self.signing_secret.strip():
-            yield "WORKLY_SIGNING_SECRET begins or ends with white space, which receivers must then have too."
+        for name in (
+            "signing_secret",
+            "signing_secret_previous",
+            "encryption_key",
+            "encryption_key_previous",
+        ):
+            if (secret := getattr(self, name)) and secret != secret.strip():
+                yield f"{variable_of(name)} begins or ends with white space, which is part of the secret."
         for name in ("api_key", "signing_secret", "encryption_key"):
             if 0 < len(getattr(self, name) or "") < _SHORTEST_SAFE_SECRET:
                 yield f"{variable_of(name)} is short enough to guess. Make one with: openssl rand -hex 32"
