@@ -91,6 +91,7 @@ def _alert(transaction: Transaction, gate: Gate) -> PendingAlert:
             f"{gate.streak} attempts in a row failed: {(gate.auto_pause_error or '')[:SHOWN_ERROR_LENGTH]}",
             "Its tasks wait without spending attempts. One at a time is tried, until the endpoint is back.",
         ]
+    lines.append(f"This was at {show_time(transaction.now)}.")
     if transaction.public_url:
         lines.append(f"{transaction.public_url}/queues/{name}")
     return PendingAlert(
