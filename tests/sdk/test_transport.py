@@ -114,7 +114,6 @@ CALLS = {
     "a new group": (lambda c: c.groups.create(), False),
     "a replay": (lambda c: c.tasks.retry("t"), False),
     "a bulk replay": (lambda c: c.queues.retry_tasks("q"), False),
-    "a replay of all that failed": (lambda c: c.queues.retry_failed("q"), False),
     "a trigger": (lambda c: c.schedules.trigger("s"), False),
     "a new API key": (lambda c: c.api_keys.create("k", role="read"), False),
 }

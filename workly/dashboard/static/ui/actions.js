@@ -1,7 +1,7 @@
 // Changes something on the server, says how it went, and refreshes the page.
 import { fetchText, parseReply } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { navigate } from "../core/router.js";
+import { navigate, route } from "../core/router.js";
 import { refreshNow } from "../core/resources.js";
 import { action } from "./controls.js";
 import { openForm } from "./dialog.js";
@@ -11,15 +11,16 @@ import { toast } from "./toasts.js";
 
 /**
  * `done` is the message of success, or a function that makes it from the reply and its status.
- * `then` is a page to go to.
+ * `then` is a page to go to, unless the user has gone elsewhere meanwhile.
  * Throws if the server refuses.
  */
 export async function change({ method = "POST", path, body, done, then }) {
+  const from = route.path;
   try {
     const { text, status } = await fetchText(method, path, body);
     const reply = parseReply(text);
     if (done) toast("good", typeof done === "function" ? done(reply, status) : done);
-    if (then) navigate(then, { discard: true });
+    if (then && route.path === from) navigate(then, { discard: true });
     return reply;
   } finally {
     refreshNow(); // A refusal often means that the page is out of date.

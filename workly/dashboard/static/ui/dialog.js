@@ -115,14 +115,16 @@ export function openMessage(title, draw, kind) {
 
 /**
  * A dialog around a form. `submit` does the work, and may throw to keep the dialog open with its message.
+ * If it waits before it writes, it can ask its argument whether the dialog is still open.
  * `verb` labels the button, and may be a function.
  */
 export function openForm({ title, form, fields, verb, submit, ready = () => true, danger = false, kind }) {
   form.guarded = !danger; // A confirmation holds nothing worth keeping.
   async function finish() {
     const mine = current;
-    await submit();
-    if (current === mine) closeDialog();
+    const isOpen = () => current === mine;
+    await submit(isOpen);
+    if (isOpen()) closeDialog();
   }
   function draw() {
     // Where harm can be done, Enter must not do it by reflex.

@@ -30,7 +30,7 @@ export class Form {
   guarded = false;
 
   constructor(initial = {}) {
-    this.initial = this.#saved = initial;
+    this.opened = this.initial = this.#saved = initial;
     this.values = { ...initial };
   }
 

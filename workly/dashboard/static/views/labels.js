@@ -130,10 +130,11 @@ function openErase(labels) {
         "are erased, and this cannot be undone. Tasks that arrive from now on stay.",
     );
   }
-  async function submit() {
+  async function submit(isOpen) {
     // A debounce can give an older task these labels, and retention can take one away.
     const shown = counted.matched;
     counted.matched = await countOf(counted.filter);
+    if (!isOpen()) return;
     if (counted.matched !== shown)
       throw new Error("The count has changed, so nothing was erased. Check it again.");
     await change({

@@ -42,7 +42,7 @@ export function queuePage(name) {
         marks: stateBadge(queue, chosen.lane),
         actions: actions(queue, path, scope),
       },
-      pauseNotice(queue) ?? outageNotice(queue),
+      pauseNotice(queue) ?? (!lane && outageNotice(queue)),
       lane ? laneNotice(lane, chosen) : delayNotice(queue, lanes),
       stats && h("div.tiles", statTiles(stats, path, lane), !lane && successTile(series.data)),
       stats?.failed > 0 && failuresCard(queue, scope),
@@ -71,7 +71,7 @@ function stateBadge(queue, lane) {
 function actions(queue, path, scope) {
   return [
     !queue.name.startsWith("_") &&
-      action("enqueue", "Enqueue", () => openEnqueue(queue.name), { icon: "send" }),
+      action("enqueue", "Enqueue", () => openEnqueue(queue.name, scope), { icon: "send" }),
     // A lane is paused from its own row. Here, that would stop more than is shown.
     !scope.lane && pauseButton(path, queue),
     action("cancel_matching", "Cancel pending", () => openCancel(queue, scope), { icon: "close" }),

@@ -66,7 +66,9 @@ export function openCancel(queue, filter = {}) {
     route: "cancel",
     verb: "Cancel",
     noun: "pending task",
-    effect: "Delayed and retrying tasks are among them. Attempts in flight carry on.",
+    effect:
+      "Delayed and retrying tasks are among them. Attempts in flight carry on. " +
+      "Cancelling a workflow's step fails its run.",
     none: "No pending task matches.",
     danger: true,
     countTasks: async (dryRun) => (counted = await dryRun()).as_of,

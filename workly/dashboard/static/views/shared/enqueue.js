@@ -9,14 +9,15 @@ import { newIdempotencyKey } from "../../ui/once.js";
 import { requestFields, requestOf, requestValues } from "./request.js";
 
 /** With no `queue`, the dialog asks for one. */
-export function openEnqueue(queue) {
-  const form = new Form({ queue, ...requestValues({}) });
+export function openEnqueue(queue, { lane } = {}) {
+  const form = new Form({ queue, lane, ...requestValues({}) });
   const ownKey = newIdempotencyKey();
   const fields = () => [
     !queue && form.text("queue", "Queue", NAME_RULE),
     requestFields(form, { autofocus: Boolean(queue) }),
     h(
       "details",
+      { onmount: (element) => (element.open = Boolean(lane)) },
       h("summary", "More options"),
       h(
         "div.stack",

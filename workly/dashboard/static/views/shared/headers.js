@@ -42,22 +42,21 @@ export function headersOf(form, prefix = "") {
 const linesOf = (text = "") => text.split("\n").filter((line) => line.trim());
 
 /** `{ from, to, consent }` if a saved header would go somewhere new. `consent` names the box to tick. */
-function moveOf({ initial, values }, prefix) {
-  const [from, to] = [initial, values].map(
-    (each) => each[`${prefix}target`]?.trim() || originOf(each[`${prefix}url`]),
-  );
-  const [saved, typed] = [initial, values].map((each) =>
+function moveOf({ opened, initial, values }, prefix) {
+  const destinationOf = (each) => each[`${prefix}target`]?.trim() || originOf(each[`${prefix}url`]);
+  const secretsOf = (each) =>
     linesOf(each[`${prefix}headers`])
       .filter((line) => !/^content-type:/i.test(line)) // Workly adds this one, and it is no secret.
-      .map((line) => line.slice(line.indexOf(":") + 1).trim()),
-  );
-  const keepsSaved = typed.some((value) => saved.includes(value));
-  return (
-    from &&
-    to &&
-    from !== to &&
-    keepsSaved && { from, to, consent: `${prefix}headers-to-${encodeURIComponent(to)}` }
-  );
+      .map((line) => line.slice(line.indexOf(":") + 1).trim());
+  const to = destinationOf(values);
+  const alreadyThere = destinationOf(initial) === to ? secretsOf(initial) : [];
+  const moving = secretsOf(values).filter((value) => !alreadyThere.includes(value));
+  // Someone else may have moved the request since the form was opened.
+  const from = [initial, opened]
+    .filter((each) => secretsOf(each).some((value) => moving.includes(value)))
+    .map(destinationOf)
+    .find((destination) => destination && destination !== to);
+  return from && to && { from, to, consent: `${prefix}headers-to-${encodeURIComponent(to)}` };
 }
 
 /** Read as text, since the server takes some URLs that a browser does not. */

@@ -113,7 +113,10 @@ export function requestOf(form) {
   }
   return {
     ...request,
-    body,
+    // A text area turns each CRLF into LF, which would break a multipart body.
+    body: endsLinesWithCrlf(form.initial.body) ? body.replace(/\r?\n/g, "\r\n") : body,
     content_type: type === undefined && isJson(body) ? "application/json" : undefined,
   };
 }
+
+const endsLinesWithCrlf = (text) => text.includes("\r\n") && !/(?<!\r)\n/.test(text);

@@ -50,6 +50,7 @@ export function openRecovery({ name, disabled }) {
   }
   const leftOut = [
     disabled && "Events that were published while it was disabled made no task for it. ",
+    "Tasks whose expiry has passed are replayed from their queue's page. ",
     "Runs of schedules and of workflows are retried from their own pages.",
   ];
   openForm({

@@ -114,14 +114,16 @@ function openPeriod() {
   const names = ["created_after", "created_before"];
   const each = (valueOf) => Object.fromEntries(names.map((name) => [name, valueOf(name)]));
   const form = new Form(each((name) => localInput(route.query[name])));
+  // The field shows no seconds, so a bound that was not touched keeps its own text.
+  const boundOf = (name) =>
+    form.changed(name) ? form.values[name] && new Date(form.values[name]).toISOString() : route.query[name];
   openForm({
     title: "When the tasks were created",
     form,
     fields: () =>
       fieldRow(names.map((name) => form.text(name, BULK_FILTERS[name], { type: "datetime-local" }))),
     verb: "Apply",
-    submit: () =>
-      navigate(here(each((name) => form.values[name] && new Date(form.values[name]).toISOString()))),
+    submit: () => navigate(here(each(boundOf))),
   });
 }
 

@@ -129,9 +129,10 @@ function actions(work, noun, home) {
       then: home,
     });
   const replay = state === "succeeded" ? resend : () => changeAtOnce(retry);
+  const hasStartedItsWorkflow = work.workflow && state === "succeeded"; // It would not start another.
   const again = unfinished
     ? state === "pending" && action(`retry_${noun}`, "Retry now", replay, { icon: "play" })
-    : action(`retry_${noun}`, "Replay", replay, {
+    : !hasStartedItsWorkflow && action(`retry_${noun}`, "Replay", replay, {
         icon: "replay",
         kind: state === "failed" ? "primary" : "",
       });
