@@ -104,6 +104,16 @@ def test_a_replay_is_spread_evenly_oldest_first(api, endpoint):
     assert_fields(api.queue(queue)["stats"], due=1, scheduled=3, failed=0)
 
 
+def test_a_spread_leaves_each_task_time_before_its_expiry(api, queue, endpoint):
+    tasks = enqueue_many(api, queue, 4, url=endpoint(404).url, expires_in_seconds=3600)
+    wait_stats(api, queue, failed=4)
+    api.pause(queue)
+    bulk(api, queue, "retry", spread_seconds=86_400)
+
+    due = [seconds_between(tasks[0]["created_at"], api.refresh(task)["run_at"]) for task in tasks]
+    assert due == sorted(due) and 1300 < due[-1] < 1800
+
+
 def test_expired_tasks_are_replayed_only_by_name(api, queue, endpoint):
     gone = endpoint(404)
     unexpired = api.deliver(queue, gone.url, until="failed", expires_in_seconds=600)

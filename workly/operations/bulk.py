@@ -45,13 +45,14 @@ async def _retry_all(context: Context, operation: Operation, queue: str, body: B
         which = replace(which, unexpired_at=context.clock.now_ms())
     matched, began = await listing.count_tasks(context.db.slow, which), context.clock.now_ms()
     await _record(context, operation, queue, body, matched)
-    gap_ms = to_ms(body.spread_seconds) / max(matched, 1)
 
     def replay(task: Task, now: int, number: int) -> Transition:
-        # An expiry that is still ahead stays in force.
-        return transitions.retry(
-            task, began + round(number * gap_ms), now, keeps_expiry=not task.has_expired(now)
-        )
+        # An expiry that is still ahead stays in force, so the spread must leave the task time to be sent.
+        keeps_expiry, spread_ms = not task.has_expired(now), to_ms(body.spread_seconds)
+        if keeps_expiry and task.expires_at is not None:
+            spread_ms = min(spread_ms, (task.expires_at - began) // 2)
+        due = began + round(spread_ms * number / max(matched, 1))
+        return transitions.retry(task, due, now, keeps_expiry=keeps_expiry)
 
     if body.dry_run:
         return Retried(matched=matched, retried=0, as_of=show_time_if(which.as_of))
