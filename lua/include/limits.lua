@@ -6,6 +6,9 @@ local lacked_slots = false -- Whether this call has left a task waiting for one.
 local function within_limits(queue, lane, gate, concurrency, rate, wanted, take)
   if gate then
     gate = read_gate(gate)
+    if gate.detached > 0 then -- Those attempts keep their slots, and the probe needs one more.
+      gate.concurrency = math.min(gate.limit or concurrency, gate.detached + 1)
+    end
     if gate.opens_at > now_ms then
       return 0, gate.opens_at * 1000
     end

@@ -14,7 +14,14 @@ end
 
 local function read_gate(record)
   local opens_at, concurrency, rate = string.match(record, "(%S+) (%S+) (%S+)")
-  return { opens_at = tonumber(opens_at), concurrency = tonumber(concurrency), rate = tonumber(rate) }
+  local detached, limit = string.match(record, " detached=(%S+) limit=(%S+)")
+  return {
+    opens_at = tonumber(opens_at),
+    concurrency = tonumber(concurrency),
+    rate = tonumber(rate),
+    detached = tonumber(detached or "0"),
+    limit = limit and tonumber(limit),
+  }
 end
 
 -- Reply: the record, with those named words of `other` that it does not have itself.

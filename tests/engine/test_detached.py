@@ -260,3 +260,38 @@ async def test_any_end_frees_its_ordered_lane_and_wakes_those_who_wait_for_it_or
 
     assert await world.outcomes(behind_id) == ["success"]
     assert [await world.outcomes(id) for id in waiter_ids] == [["suspended", "success"]] * 2
+
+
+AUTO_PAUSE = {"auto_pause": {"after_failures": 2}}
+
+
+@pytest.mark.parametrize("pausing", [AUTO_PAUSE, {"lanes": AUTO_PAUSE}], ids=["queue", "lane"])
+@pytest.mark.parametrize(("slots_left", "probes"), [(9, 1), (1, 0)])
+async def test_one_probe_goes_beside_a_detached_attempt_if_there_is_a_slot(
+    world, pausing, slots_left, probes
+):
+    await world.everyone("keep_epoch", "show_api_is_up")
+    await world.put_queue(max_concurrency=9, **pausing)
+    await world.enqueue(lane="a")
+    await world.one.step("dispatch")
+    await reply_202(world, 3600)
+    await world.one.do("record", *OFFERING)
+    for _ in range(3):
+        await world.enqueue(lane="a")
+    await world.work(503)
+    await world.put_queue(max_concurrency=slots_left, **pausing)
+    sent = len(world.sent)
+
+    await pass_time(world, 34)
+
+    assert len(world.sent) - sent == probes
+
+
+async def test_a_heartbeat_that_overtakes_the_202_keeps_its_longer_lease(world):
+    task_id = await send(world)
+    await beat(world, task_id, lease_seconds=600)
+    await beat(world, task_id)
+    world.clock.now_ms += 100
+    await reply_202(world, 5)
+    await world.one.do("record", *OFFERING)
+    assert (await world.task(task_id)).lease_ms == 600_000

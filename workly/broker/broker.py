@@ -120,8 +120,16 @@ class Broker:
         if bundles:
             await self._run("demote", lines([" ".join(map(str, bundle)) for bundle in bundles]))
 
-    async def set_gates(self, gates: Iterable[Gate], leases: Collection[Lease] = ()) -> None:
-        words = [word for gate in gates for word in (gate.queue_id, gate.lane, encoding.gate_text(gate))]
+    async def set_gates(
+        self,
+        gates: Iterable[Gate],
+        leases: Collection[Lease] = (),
+        detached: Mapping[tuple[int, str], int] = MappingProxyType({}),
+    ) -> None:
+        words: list[int | str] = []
+        for gate in gates:
+            key = gate.queue_id, gate.lane
+            words += *key, encoding.gate_text(gate, detached.get(key, 0))
         await self._run("set_gates", LEASE_MS, lines(leases), *words)
 
     async def drop_queues(self, queue_ids: Collection[int]) -> None:

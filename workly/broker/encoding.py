@@ -50,13 +50,16 @@ def queue_text(queue: Queue) -> str:
     return f"{queue.version} {concurrency} {rate} {queue.lane_concurrency} {lane_rate}{named}"
 
 
-def gate_text(gate: Gate) -> str:
+def gate_text(gate: Gate, detached: int) -> str:
     """Empty if the gate is open, with no limits."""
     if not gate.has_settings and not gate.held_until:
         return ""
     # While it is auto-paused, the one task that may go is the probe.
     concurrency = 0 if gate.paused else 1 if gate.auto_paused_since else gate.max_concurrency or _UNSET
-    return f"{gate.closed_until} {concurrency} {gate.rate_per_second or _UNSET}"
+    # A named word outlasts a record that lacks it, so these are always written.
+    beside_probe = detached if gate.auto_paused_since and not gate.paused else 0
+    named = f" detached={beside_probe} limit={gate.max_concurrency or _UNSET}"
+    return f"{gate.closed_until} {concurrency} {gate.rate_per_second or _UNSET}{named}"
 
 
 def entries_text(entries: Iterable[Entry | Task]) -> str:

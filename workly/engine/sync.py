@@ -6,19 +6,19 @@ in the outbox would not do, since another process may have replayed it and clear
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from workly.broker.broker import Broker
 from workly.broker.encoding import lease_of, open_lease_of
 from workly.domain.clock import Clock
-from workly.domain.gates import Gate
+from workly.domain.gates import WHOLE_QUEUE, Gate
 from workly.domain.ids import random_token
 from workly.domain.queues import Queue
 from workly.domain.tasks import Entry, LaneKey, Task
 from workly.domain.timings import LEASE_MS
 from workly.engine.runtime.queue_cache import QueueCache
-from workly.store import detached, lanes, tasks
+from workly.store import counts, detached, lanes, tasks
 from workly.store.outbox import OutboxRow
 from workly.store.sql import Sql
 
@@ -70,9 +70,17 @@ class RedisSync:
         token = random_token()
         leases = [lease_of(_NO_TASK, token, *key) for key in keys]
         while (gates := await lanes.gates_at(self._sql, keys)) != written:
-            await broker.set_gates(gates.values(), leases)
+            await broker.set_gates(gates.values(), leases, await self._count_detached(gates.values()))
             written = gates
         await broker.end(leases)
+
+    async def _count_detached(self, gates: Collection[Gate]) -> Counter[LaneKey]:
+        """For the gates that probe. A long job says nothing of the endpoint, so it must not delay a probe."""
+        queue_ids = list({gate.queue_id for gate in gates if gate.auto_paused_since})
+        found = await counts.running(self._sql, queue_ids, only_detached=True) if queue_ids else Counter()
+        for (queue_id, _), count in list(found.items()):
+            found[queue_id, WHOLE_QUEUE] += count
+        return found
 
     async def tasks(
         self, broker: Broker, read: Sequence[Task], queues: dict[int, Queue], *, insist: bool = False

@@ -80,10 +80,11 @@ async def lane_counts(
     return {name: (failed, Backlog(*rest)) for name, failed, *rest in rows}
 
 
-async def running(sql: Sql, queue_ids: list[int]) -> Counter[LaneKey]:
-    queue_id = unindexed_number("queue_id")
+async def running(sql: Sql, queue_ids: list[int], *, only_detached: bool = False) -> Counter[LaneKey]:
+    queue_id, detached = unindexed_number("queue_id"), "AND lease_ms IS NOT NULL" * only_detached
     query = f"""SELECT queue_id, lane, count(*) FROM live_tasks
-                WHERE {RUNNING} AND {UNFINISHED} AND {queue_id} = ANY(:ids) GROUP BY {queue_id}, 1, 2"""
+                WHERE {RUNNING} AND {UNFINISHED} AND {queue_id} = ANY(:ids) {detached}
+                GROUP BY {queue_id}, 1, 2"""
     rows = await sql.fetch(query, ids=queue_ids, **sql.hints.floors)
     return Counter({(id, lane): count for id, lane, count in rows})
 

@@ -3,7 +3,7 @@
 They are in the rows of their tasks. Only `lease_ms` is a field of `Task`, since no other task needs the rest:
 
     heartbeat_at        when the lease was last renewed
-    asked_lease_ms      what the last heartbeat asked for, in case it has overtaken the record of the 202
+    asked_lease_ms      what a heartbeat last asked for, in case it has overtaken the 202 or its record
     keeps_whole_result  whether the 202 came with `Workly-Result: whole`
 """
 
@@ -16,11 +16,13 @@ from workly.store.places import REQUEST, TASK, TASK_TYPES
 from workly.store.planner import UNFINISHED, as_filter, looked_up
 from workly.store.sql import Sql, Statement
 
+_ASKED = "CASE WHEN heartbeat_at >= attempt_started_at THEN asked_lease_ms END"  # In this attempt.
 _BEGIN = Statement(
     batch={"of_id": "text", "replied_at": "bigint", "is_whole": "boolean"},
     final=f"""
         UPDATE live_tasks SET heartbeat_at = :now, keeps_whole_result = is_whole,
-            lease_ms = COALESCE(CASE WHEN heartbeat_at >= replied_at THEN asked_lease_ms END, lease_ms)
+            lease_ms = CASE WHEN heartbeat_at >= replied_at THEN COALESCE({_ASKED}, lease_ms)
+                ELSE GREATEST(COALESCE({_ASKED}, 0), lease_ms) END
         FROM batch WHERE {looked_up("id", "of_id")}""",
 )
 _BEAT = Statement(
@@ -28,7 +30,7 @@ _BEAT = Statement(
     steps={"unlocked": "SELECT id FROM live_tasks WHERE id = ANY(:ids) FOR NO KEY UPDATE SKIP LOCKED"},
     final=f"""
         UPDATE live_tasks SET heartbeat_at = :now, updated_at = :now, progress = new_progress,
-            asked_lease_ms = new_lease_ms,
+            asked_lease_ms = COALESCE(new_lease_ms, {_ASKED}),
             lease_ms = CASE WHEN lease_ms IS NOT NULL THEN COALESCE(new_lease_ms, lease_ms) END
         FROM batch WHERE {looked_up("id", "of_id")} AND {as_filter("of_id IN (SELECT id FROM unlocked)")}
             AND token = of_token AND {UNFINISHED}
