@@ -327,6 +327,12 @@ async def test_an_endpoint_that_streams_its_success_as_it_reads_gets_the_whole_b
     assert (result.outcome, result.is_truncated, len(received)) == ("success", True, pieces)
 
 
+async def test_a_gzip_of_several_members_does_not_pass_for_whole(client, serve):
+    body = gzip.compress(b"first,") + gzip.compress(b"second")
+    result = await client.call((await serve(response("200 OK", "Content-Encoding: gzip", body=body))).url)
+    assert (result.response_body, result.is_truncated) == ("first,", True)
+
+
 async def test_a_success_without_end_is_cut_though_the_request_was_large(client, serve):
     async def go_on_for_ever(reader, writer):
         writer.write(HEAD + b"\r\n")

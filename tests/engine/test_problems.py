@@ -74,6 +74,18 @@ def test_an_outage_of_a_moment_is_not_logged_but_a_bug_is(clock, caplog):
     ]
 
 
+async def test_tasks_that_a_debounce_has_put_off_are_no_problem(world, warnings):
+    await world.put_queue(max_concurrency=1)
+    for delay in (1, 600):
+        for key in range(110):
+            await world.enqueue(debounce_key=str(key), delay_seconds=delay)
+    await world.wait(2000)
+    for _ in range(110):
+        await world.one.step("dispatch")
+        world.clock.now_ms += 1000
+    assert (world.sent, warnings()) == ([], [])
+
+
 async def test_a_step_that_never_ends_is_reported(clock, warnings):
     problems = Problems(Meter())
     stuck = loop.Loop("dispatch", asyncio.Event().wait)

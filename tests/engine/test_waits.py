@@ -173,7 +173,8 @@ async def test_a_snooze_takes_the_plain_statement(world):
     assert await counted(world, world.one.step("record")) == ["save_columns", "offer"]
 
 
-async def test_the_suspension_after_the_last_fails_the_task_and_a_replay_counts_afresh(world):
+@pytest.mark.parametrize("status", [200, None], ids=["by a reply", "by a report"])
+async def test_the_suspension_after_the_last_fails_the_task_and_a_replay_counts_afresh(world, status):
     task_id, earlier = await world.enqueue(), MAX_SUSPENSIONS  # One of these is a failure.
     await world.db.fetch(
         f"""INSERT INTO live_attempts (task_id, number, id, queue_id, started_at, finished_at, outcome)
@@ -194,6 +195,7 @@ async def test_the_suspension_after_the_last_fails_the_task_and_a_replay_counts_
     assert (failed.state, failed.last_outcome) == ("failed", "http_error")
     assert failed.last_error.startswith("Workly-Snooze")
     await world.api.call(tasks.retry_task, task_id)
+    await world.db.fetch("UPDATE live_attempts SET status = :status WHERE error IS NOT NULL", status=status)
     assert (await snooze()).last_outcome == "suspended"
 
 

@@ -9,6 +9,11 @@ _GZIP_OVERHEAD_BYTES = 4096  # What cannot be compressed grows a little.
 _SENT_FOR_A_BYTE = 8  # Even in chunks of one byte, the framing takes less.
 
 
+def is_whole(gzip: "zlib._Decompress") -> bool:
+    """Only the first of several members is unpacked."""
+    return gzip.eof and not gzip.unused_data
+
+
 class LongBody:
     """It stays compressed until it is taken, so that one which waits for memory takes little."""
 
@@ -38,5 +43,5 @@ class LongBody:
                 body = self._gzip.decompress(body, self._limit + 1)
             except zlib.error:
                 body = b""
-            result.is_truncated |= not self._gzip.eof or bool(self._gzip.unused_data)
+            result.is_truncated |= not is_whole(self._gzip)
         take_body(result, body, self._limit)

@@ -8,7 +8,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 from workly.delivery.failures import NOT_HTTP, status_text
 from workly.delivery.heads import END_OF_HEAD, MAX_HEAD_BYTES, begins_like_http, mend
 from workly.delivery.keep_alive import idle_limit_seconds
-from workly.delivery.long_body import LongBody
+from workly.delivery.long_body import LongBody, is_whole
 from workly.delivery.reading import PLAIN_READING
 from workly.domain.directives import HEADERS, WAIT_FOR, Directives, parse_directives
 from workly.domain.outcomes import Result, obeying
@@ -177,7 +177,7 @@ class ResponseReader:
         if self.long_body:
             self.long_body.put_into(result)
         elif self._body:
-            result.is_truncated |= self._gzip is not None and not self._gzip.eof
+            result.is_truncated |= self._gzip is not None and not is_whole(self._gzip)
             take_body(result, self._body)
         self._reset()
         if result.directives or result.exact_body or self.reading.result_bytes < SHOWN_BYTES:
@@ -227,8 +227,8 @@ class ResponseReader:
                 self._headers.pop(name, None)
         if self._headers and self._headers.pop(_CONTENT_ENCODING, "").lower() in ("gzip", "x-gzip"):
             self._gzip = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
-        is_whole = self._directives and self._directives.whole_result
-        limit = MAX_RESULT_BYTES if is_whole else self.reading.result_bytes
+        keeps_all = self._directives and self._directives.whole_result
+        limit = MAX_RESULT_BYTES if keeps_all else self.reading.result_bytes
         if limit > SHOWN_BYTES and 200 <= status < 300:
             self.long_body = LongBody(limit, self._gzip)
 

@@ -45,6 +45,7 @@ class _Batch:
     unsent: dict[str, Lease]  # By task id, in the order of the claim.
     queues: dict[int, Queue] = field(default_factory=dict)
     not_before: dict[str, int] = field(default_factory=dict)
+    has_put_off: bool = False  # Redis keeps the earlier due time of a task that a debounce has put off.
 
     def workspace_of(self, task: Task) -> int:
         queue = self.queues.get(task.queue_id)
@@ -143,6 +144,7 @@ class Starter:
             error = blocked_by((TASK, min(locked)))
             self._problems.report(_SOURCE, "attempts cannot be started", error)
         read = {task.id: task for task in await tasks.live_by_id(self._sql, batch.unsent)}
+        batch.has_put_off = any(one.debounce_key and one.run_at > batch.claim.now_ms for one in read.values())
         chosen, chosen_bytes = list[Task](), 0
         for task in [read[task_id] for task_id in batch.unsent if task_id in read]:
             if not task.is_waiting or task.id in batch.not_before:
@@ -171,7 +173,7 @@ class Starter:
 
     def _check_progress(self, batch: _Batch) -> None:
         """Redis may hand out a few stale tasks. If that is all that it ever hands out, the two disagree."""
-        if batch.not_before or len(batch.unsent) < len(batch.claim.leases):
+        if batch.not_before or batch.has_put_off or len(batch.unsent) < len(batch.claim.leases):
             self._claims_with_no_start = 0
             return
         self._claims_with_no_start += 1

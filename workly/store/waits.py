@@ -29,7 +29,7 @@ _COUNT_SUSPENSIONS = """
     SELECT value, (
         SELECT count(*) FROM live_attempts WHERE task_id = value AND outcome = 'suspended' AND number > (
             SELECT COALESCE(max(number), 0) FROM live_attempts
-            WHERE task_id = value AND error = :error AND status < 300
+            WHERE task_id = value AND error = :error AND COALESCE(status, 200) < 300
         )
     ) FROM unnest(:ids::text[]) AS value"""
 
