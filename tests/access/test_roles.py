@@ -149,6 +149,7 @@ def test_tools_follow_the_roles_of_their_routes(tenant):
 def test_an_app_s_tools_give_no_more_than_its_routes(tenant, endpoint):
     contents, app = furnish(tenant, endpoint), Mcp(tenant.with_role("app"))
     changes = {"url": URL}, {"method": "DELETE"}, {"payload": 1, "headers": {}}
+    changes += ({"payload": 1, "headers": {}, "target": None},)
 
     reports = [
         app.call("get_task", id=contents.ids[0]),

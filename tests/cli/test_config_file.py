@@ -219,6 +219,7 @@ def test_a_pasted_space_that_becomes_text_gets_a_warning(offline, field, is_susp
         ("payload: ${PHONE}", "payload: is sent as a number"),
         ("payload: {amount: 1,200}", "payload.200: has no value"),
         ("payload: {zip: '08540', price: 1.10, note: null}", None),
+        ("payload: {token:secret}", "payload.token: has no value"),
         ("payload:", None),
         ("headers: {X-Id: 007}", None),
     ],

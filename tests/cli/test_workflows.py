@@ -105,8 +105,9 @@ def test_prune_deletes_schedules_then_workflows_then_queues(offline, empty):
     assert names(empty, "workflows") == []
 
 
-def test_prune_takes_no_queue_or_target_from_a_run_under_way(offline, empty, endpoint):
-    slow = endpoint(Reply(200, held=True))
+def test_prune_takes_no_queue_or_target_from_a_run_under_way(offline, start_server, endpoint, monkeypatch):
+    empty, slow = start_server("dev").api, endpoint(Reply(200, held=True))  # A run leaves a queue for good.
+    monkeypatch.setenv("WORKLY_URL", empty.url)
     empty.put("/v1/queues/later", {}).expect(201)
     empty.put("/v1/targets/old", {"url": slow.url}).expect(201)
     steps = [

@@ -216,7 +216,8 @@ def test_a_row_that_a_gateway_objects_to_blocks_no_other(shop, database, monkeyp
     forward = shop.wire.handle_request
 
     def screen(request):
-        return httpx.Response(status, text="Blocked.") if b"suspect" in request.content else forward(request)
+        reply = httpx.Response(status) if b"suspect" in request.content else forward(request)
+        return httpx.Response(reply.status_code, text="Blocked.") if reply.is_error else reply
 
     monkeypatch.setattr(shop.wire, "handle_request", screen)
     for word in ("first", "suspect", "last"):

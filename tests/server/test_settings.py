@@ -24,6 +24,12 @@ def test_dev_warns_of_a_postgres_that_the_environment_names(settings_of):
     assert "production database" in only
 
 
+def test_a_host_with_a_port_stops_only_what_would_listen_on_it(settings_of):
+    with pytest.raises(StartupError, match=r"WORKLY_HOST .* no scheme and no port"):
+        settings_of(WORKLY_HOST="127.0.0.1:7337")
+    assert settings_of("migrate", WORKLY_HOST="127.0.0.1:7337", WORKLY_DATABASE_URL="postgres://db/a").host
+
+
 def test_no_variable_turns_serve_into_dev(settings_of):
     settings = settings_of(WORKLY_DEV="true", **SAFE)
 
@@ -85,7 +91,6 @@ def test_other_retentions_follow_the_main_one_unless_set(settings_of):
         ("WORKLY_RETENTION", "7", "not a duration like"),
         ("WORKLY_RETENTION", "-1h", "not a duration like"),
         ("WORKLY_RETENTION", "1h\n2 forged", "not a duration like"),
-        ("WORKLY_HOST", "127.0.0.1:7337", "no scheme and no port"),
         ("WORKLY_RUN_RETENTION", "999999999999999999d", "at most 36500d"),
         ("WORKLY_MAX_PAYLOAD_BYTES", "1MB", "whole number"),
         ("WORKLY_MAX_PAYLOAD_BYTES", "104857601", "104857600"),

@@ -39,6 +39,7 @@ async def test_a_queue_gets_new_versions_and_its_id_is_never_used_again(db):
     await removal.remove_empty_queue(db, first.id)
     assert await queues.deleted_ids(db) == await lanes.gates_after(db, (0, ""), 10) == []
     assert (await add_queue(db)).id > first.id
+    assert first.version > NOW // 1000, "a queue that a failover lost had an earlier one"
 
 
 async def test_queues_are_listed_by_name_apart_from_schedules(db):

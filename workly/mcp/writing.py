@@ -55,7 +55,7 @@ async def update_schedule(
         if (
             context.caller.is_redacted
             and body.keys() & _REQUEST_FIELDS
-            and not ("headers" in body and body.keys() & {"url", "target"})
+            and not ("headers" in body and (_is_given(body, "url") or _is_given(body, "target")))
         ):
             raise Forbidden(
                 "This key cannot see the schedule's credentials, so to change its request it must give both "
@@ -89,7 +89,7 @@ def _merge(old: Schedule, changes: Changes[ScheduleSettings]) -> ScheduleSetting
         kept["workflow"] = None
     if _is_given(changes, "url"):
         kept["target"] = kept["path"] = None
-    if "target" in changes and msgspec.json.decode(changes["target"]) != old.target:  # A path belongs to one.
+    if "target" in changes and changes["target"] != msgspec.json.encode(old.target):  # A path belongs to one.
         kept["path"] = None
 
     old_kind = {name for name in _BODY_FIELDS if getattr(old, name)}

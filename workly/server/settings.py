@@ -150,13 +150,6 @@ class Settings(BaseModel):
             raise ValueError("holds a control character, which no client could send in a header")
         return key
 
-    @field_validator("host")
-    @classmethod
-    def _check_host(cls, host: str | None) -> str | None:
-        if host and ("/" in host or host.count(":") == 1):
-            raise ValueError("must be a name or an address, with no scheme and no port")
-        return host
-
     @field_validator("public_url")
     @classmethod
     def _check_public_url(cls, url: str | None) -> str | None:
@@ -267,6 +260,8 @@ def _problems(error: ValidationError, flags: Mapping[str, Any]) -> Iterator[str]
 def _missing(mode: Mode, settings: Settings) -> Iterator[str]:
     if not settings.database_url:
         yield "WORKLY_DATABASE_URL is required, as in postgres://user:password@host:5432/workly."
+    if mode != "migrate" and settings.host and ("/" in settings.host or settings.host.count(":") == 1):
+        yield "WORKLY_HOST and --host take a name or an address, with no scheme and no port."
     if mode == "serve" and not settings.signing_secret.strip():
         yield "WORKLY_SIGNING_SECRET is required. Make one with: openssl rand -hex 32."
     if mode == "serve" and settings.role != "all" and not settings.redis_url:

@@ -31,7 +31,7 @@ def refuse_hidden(field: str, value: object) -> None:
 
 
 def _refuse_hidden_in_url(field: str, url: str) -> None:
-    if url.endswith((f"?{HIDDEN}", f"#{HIDDEN}")) or f"//{HIDDEN}@" in url:
+    if any(shown in url for shown in (f"?{HIDDEN}", f"#{HIDDEN}", f"//{HIDDEN}@")):
         refuse_hidden(field, HIDDEN)
 
 

@@ -258,7 +258,8 @@ class _Reader:
             )
             self._warn(node, path, values.warning_for_variables(node.text))
         if node.is_plain and isinstance(kind, inspect.RawType) and (text or not node.text):
-            self._warn(node, path, values.warning_in_payload(text, is_whole=path.endswith(".payload")))
+            warning = values.warning_in_payload(text, is_whole=path.endswith(".payload"))
+            self._warn(node, path.partition(":")[0], warning)  # In `{token:abc}`, the key holds the secret.
         if node.is_plain and (node.text in values.NULLS or not text):
             return None
         match kind:

@@ -95,9 +95,7 @@ class QueueOperations(Resource):
     def retry_failed(self, name: str, *, last_error: str | None = None) -> Steps[int]:
         """Replay every failed task, or those with exactly this error, and return how many there were."""
         where = path("/queues/{}/retry-failed", name)
-        return self._call(
-            int, "POST", where, query={"last_error": last_error}, under="retried", repeatable=False
-        )
+        return self._call(int, "POST", where, query={"last_error": last_error}, under="retried")
 
     @operation
     def retry_tasks(

@@ -98,7 +98,7 @@ class Sender:
         try:
             self._run(self._transport.call(dict, "POST", path, body=b'{"tasks":[]}'))
         except APIError as error:
-            return error.code != "unknown"
+            return error.code != "unknown" or error.status == 400  # That is Workly's, under any page.
         return True
 
     def _run(self, steps: Steps[Any]) -> Any:
