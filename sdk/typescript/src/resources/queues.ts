@@ -74,7 +74,7 @@ export class Queues extends Resource {
   /** Replays every failed task, or those with exactly this error, and returns how many there were. */
   async retryFailed(name: string, query: QueryOf<"POST /queues/{queue}/retry-failed"> = {}): Promise<number> {
     if (query.lastError === "") throw new TypeError("The filter lastError is empty, which would replay all.");
-    const call = { path: [name], query: filters(query), repeatable: false };
+    const call = { path: [name], query: filters(query) };
     return (await this.api.call("POST /queues/{queue}/retry-failed", call)).retried;
   }
 
