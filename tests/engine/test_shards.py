@@ -16,6 +16,7 @@ from workly.engine.leases import BrokerLeases
 from workly.engine.runtime.link import BrokerLink, BrokerLinks
 from workly.engine.runtime.problems import Problems
 from workly.engine.runtime.wakeup import Wakeup
+from workly.engine.shards.claims import ShardedClaims
 from workly.engine.shards.leases import ShardedLeases
 from workly.metrics import Meter
 
@@ -68,3 +69,9 @@ async def test_a_shard_that_refuses_claims_takes_no_demand_from_the_others(two_s
     server.call("CONFIG", "SET", "min-replicas-to-write", 1)
     for _ in range(5):
         await claim_until(leases, 1, WELL)
+
+
+@pytest.mark.parametrize(("share", "shards", "parts"), [(3, 2, [1, 2]), (4, 3, [1, 1, 2]), (1, 2, [1, 1])])
+def test_a_share_is_dealt_to_the_shards_and_not_rounded_up_for_each(share, shards, parts):
+    claims, demand = ShardedClaims([], None, None), Demand(9, 9, 1, share=share)
+    assert sorted(claims._part_of_shares(demand, place, shards).share for place in range(shards)) == parts

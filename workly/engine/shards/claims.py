@@ -95,7 +95,9 @@ class ShardedClaims:
         # A workspace's work may be on any shard, so what does not divide evenly goes round them.
         place = (place + self._rounds) % shards
         shares = {id: len(range(place, most, shards)) for id, most in demand.shares.items()}
-        return demand._replace(share=-(-demand.share // shards), shares=shares)
+        # Every shard may give one, so that a workspace with nothing in flight does not wait for its turn.
+        share = max(len(range(place, demand.share, shards)), min(1, demand.share))
+        return demand._replace(share=share, shares=shares)
 
     async def _ask_one(self, source: _Source, demand: Demand, token: str) -> None:
         source.leases.link.has_work.clear()  # This claim answers every wake-up so far.
