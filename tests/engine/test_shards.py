@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -12,9 +13,11 @@ from workly.broker.connection import connect, redis_address
 from workly.broker.encoding import lane_key_of
 from workly.domain.clock import Clock
 from workly.domain.shards import Shard
+from workly.domain.workspaces import DEFAULT_ID
 from workly.engine.leases import BrokerLeases
 from workly.engine.runtime.link import BrokerLink, BrokerLinks
 from workly.engine.runtime.problems import Problems
+from workly.engine.runtime.queue_cache import QueueCache
 from workly.engine.runtime.wakeup import Wakeup
 from workly.engine.shards.claims import ShardedClaims
 from workly.engine.shards.leases import ShardedLeases
@@ -36,7 +39,9 @@ async def two_shards(run):
             links = BrokerLinks(client, "install", embedded=False)
             link = BrokerLink(links, Shard(number, 2), broker, Wakeup(has_work))
             shards.append(BrokerLeases(link, None, None, Clock()))
-        yield servers[0], shards[0], ShardedLeases(shards, has_work, Problems(Meter()), max_in_flight=1000)
+        cache = QueueCache(None)
+        cache.remember(map(make_queue, (TROUBLED, WELL)))
+        yield servers[0], shards[0], ShardedLeases(shards, cache, has_work, Problems(Meter()), 1000)
 
 
 async def claim_until(leases, wanted, queue_id):
@@ -60,6 +65,25 @@ async def test_a_late_claim_is_given_up_while_nothing_can_be_started(two_shards)
 
     await leases.hand_back()
     assert (leases.count_sending, leases.count_recording) == (len(started), 0)
+
+
+@pytest.mark.parametrize(("share", "shares", "kept"), [(2, {}, 2), (4, {DEFAULT_ID: 1}, 1), (None, {}, 5)])
+async def test_a_late_claim_is_cut_to_the_share_that_its_workspace_has_by_then(
+    two_shards, monkeypatch, share, shares, kept
+):
+    server, slow, leases = two_shards
+    server.call("CLIENT", "PAUSE", 60_000, "WRITE")
+    await claim_until(leases, 10, WELL)
+    server.call("CLIENT", "UNPAUSE")
+    async with asyncio.timeout(10):
+        while not slow.sending:
+            await asyncio.sleep(0.01)
+    late = set(slow.sending)
+    monkeypatch.setattr(slow, "sync_and_end", offered_again := AsyncMock())  # There is no database here.
+
+    claim = await leases.claim(Demand(9, 9, 0, share=share, shares=shares))
+    assert (len(claim.leases), set(claim.leases)) == (kept, slow.sending)
+    assert {lease for call in offered_again.call_args_list for lease in call.args[0]} == late - slow.sending
 
 
 async def test_a_shard_that_refuses_claims_takes_no_demand_from_the_others(two_shards):

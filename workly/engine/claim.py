@@ -99,9 +99,7 @@ class Dispatcher:
             return demand
         share = slots_for(0, room, kept)
         in_flight = self._deliverer.count_by_workspace()
-        shares = {id: slots_for(count, room, kept) for id, count in in_flight.items()}
-        # Shards round the common share up, so a workspace that has many in flight gets one of its own.
-        shares = {id: most for id, most in shares.items() if most < share or in_flight[id] > kept}
+        shares = {id: most for id, n in in_flight.items() if (most := slots_for(n, room, kept)) < share}
         return demand._replace(share=share, shares=shares | dict.fromkeys(backlog.workspaces, 0))
 
     async def stop(self, grace_seconds: float, recording_seconds: float) -> None:

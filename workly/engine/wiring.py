@@ -197,7 +197,7 @@ class Engine:
         leases: Leases = (
             of_each[0]
             if len(of_each) == 1
-            else ShardedLeases(of_each, links.has_work, problems, max_in_flight)
+            else ShardedLeases(of_each, cache, links.has_work, problems, max_in_flight)
         )
         writer = ResultWriter(
             db.hot,

@@ -1,13 +1,16 @@
 """The leases of all shards, as one. Each is kept and handed back by the shard of its queue."""
 
-from collections import defaultdict
+import contextlib
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from workly.broker.broker import Claim, Demand
 from workly.broker.encoding import Lease, lane_key_of
+from workly.domain.errors import Outage, Refused
 from workly.domain.shards import shard_number
 from workly.engine.leases import BrokerLeases, Retry
 from workly.engine.runtime.problems import Problems
+from workly.engine.runtime.queue_cache import QueueCache
 from workly.engine.runtime.wakeup import Wakeup
 from workly.engine.shards.calls import ShardCalls
 from workly.engine.shards.claims import ShardedClaims
@@ -15,9 +18,14 @@ from workly.engine.shards.claims import ShardedClaims
 
 class ShardedLeases:
     def __init__(
-        self, shards: Sequence[BrokerLeases], has_work: Wakeup, problems: Problems, max_in_flight: int
+        self,
+        shards: Sequence[BrokerLeases],
+        queue_cache: QueueCache,
+        has_work: Wakeup,
+        problems: Problems,
+        max_in_flight: int,
     ) -> None:
-        self._shards, self._max_in_flight = shards, max_in_flight
+        self._shards, self._queue_cache, self._max_in_flight = shards, queue_cache, max_in_flight
         self._calls = ShardCalls(problems)
         self._claims = ShardedClaims(shards, self._calls, has_work)
 
@@ -30,15 +38,32 @@ class ShardedLeases:
         return sum(shard.count_recording for shard in self._shards)
 
     async def claim(self, demand: Demand) -> Claim:
+        """No shard knows what the others give, and one that answers late was asked to fill another room."""
         claim = await self._claims.claim(demand)
-        # While a shard was slow to answer, others may have taken the room that it was asked to fill.
+        with contextlib.suppress(Outage, Refused):  # Start needs the same queues, and deals with that.
+            await self._give_back(claim, await self._beyond_shares(claim, demand))
         if (excess := self.count_sending - self._max_in_flight) > 0:
-            unused = claim.leases[-excess:]
-            del claim.leases[-excess:]
+            await self._give_back(claim, set(claim.leases[-excess:]))
+        return claim
+
+    async def _beyond_shares(self, claim: Claim, demand: Demand) -> set[Lease]:
+        if demand.share is None:
+            return set()
+        queues, taken, beyond = await self._queue_cache.at_least(claim.stamps), Counter[int](), set()
+        for lease in claim.leases:
+            if queue := queues.get(lane_key_of(lease)[0]):
+                workspace_id = queue.workspace.id
+                taken[workspace_id] += 1
+                if taken[workspace_id] > demand.shares.get(workspace_id, demand.share):
+                    beyond.add(lease)
+        return beyond
+
+    async def _give_back(self, claim: Claim, unused: set[Lease]) -> None:
+        if unused:
+            claim.leases[:] = [lease for lease in claim.leases if lease not in unused]
             self.refund(unused)
             self.free_slots(unused)
             await self.sync_and_end(unused)
-        return claim
 
     async def hand_back(self) -> None:
         # Nothing can be started now, and these would be renewed for as long as that lasts.
