@@ -22,6 +22,8 @@ def test_dev_warns_of_a_postgres_that_the_environment_names(settings_of):
     [only] = settings_of("dev", WORKLY_DATABASE_URL="postgres://db/workly").warnings()
 
     assert "production database" in only
+    flags = {"database_url": "postgres://laptop/workly"}
+    assert settings_of("dev", flags, WORKLY_DATABASE_URL="postgres://db/workly").warnings() == []
 
 
 def test_a_host_with_a_port_stops_only_what_would_listen_on_it(settings_of):

@@ -39,7 +39,7 @@ def secret_headers_option(help: str) -> Callable[[F], F]:
 def _from_environment(text: str) -> str:
     from workly.cli.config.values import substitute
 
-    return substitute(text, on_default=lambda name: None, may_be_empty=False)
+    return substitute(text, on_default=lambda name: None)
 
 
 def _text(content: bytes) -> str:

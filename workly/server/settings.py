@@ -176,7 +176,8 @@ class Settings(BaseModel):
         return [*_unknown_variables(), *(self._risks_of_dev() if self.dev else self._risks())]
 
     def _risks_of_dev(self) -> Iterator[str]:
-        if self.database_url.startswith("postgres") and "database_url" in _from_environment():
+        inherited = _from_environment().get("database_url", "").strip()
+        if self.database_url.startswith("postgres") and self.database_url == inherited:
             yield (
                 "WORKLY_DATABASE_URL is set, so this development server works on that Postgres: it asks for "
                 "no API key, and may deliver its tasks. Unset the variable if that is a production database."
@@ -223,8 +224,8 @@ def load(mode: Mode, flags: Mapping[str, Any]) -> Settings:
     except ValidationError as error:
         # Not chained: pydantic's own text repeats the input, which may be a password.
         raise StartupError("; ".join(_problems(error, flags))) from None
-    if missing := list(_missing(mode, settings)):
-        raise StartupError(" ".join([*missing, *_unknown_variables()]))
+    if unmet := list(_unmet_needs(mode, settings)):
+        raise StartupError(" ".join([*unmet, *_unknown_variables()]))
     return settings
 
 
@@ -257,7 +258,7 @@ def _problems(error: ValidationError, flags: Mapping[str, Any]) -> Iterator[str]
         yield f"{source}: {reason}"
 
 
-def _missing(mode: Mode, settings: Settings) -> Iterator[str]:
+def _unmet_needs(mode: Mode, settings: Settings) -> Iterator[str]:
     if not settings.database_url:
         yield "WORKLY_DATABASE_URL is required, as in postgres://user:password@host:5432/workly."
     if mode != "migrate" and settings.host and ("/" in settings.host or settings.host.count(":") == 1):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
@@ -237,10 +238,8 @@ class _Reader:
         return {key: self._value(item, inner, _join(path, key)) for key, _, item in self._members(node, path)}
 
     def _scalar_of_target(self, node: Scalar, kind: inspect.Type, path: str) -> Any:
-        value, setting = (
-            self._scalar(node, kind, path),
-            targets.path_of(path.removeprefix(f"{self._target}.")),
-        )
+        value = self._scalar(node, kind, path)
+        setting = targets.path_of(path.removeprefix(f"{self._target}."))
         if value is None and setting[0] == "headers" and len(setting) > 1:
             raise ValueError("has no value")
         if not isinstance(value, str):
@@ -253,10 +252,9 @@ class _Reader:
         """The field's type decides: a header of 007 stays text, and "${LIMIT}" may be a number."""
         text = node.text
         if not node.is_literal:
-            text = values.substitute(
-                text, lambda name: self.defaults_used.add((node.line, name)), may_be_empty=not self._target
-            )
-            self._warn(node, path, values.warning_for_variables(node.text))
+            # The first release had no targets, and allowed an empty variable everywhere else.
+            warn = None if self._target else partial(self._warn, node, path)
+            text = values.substitute(text, lambda name: self.defaults_used.add((node.line, name)), warn)
         if node.is_plain and isinstance(kind, inspect.RawType) and (text or not node.text):
             warning = values.warning_in_payload(text, is_whole=path.endswith(".payload"))
             self._warn(node, path.partition(":")[0], warning)  # In `{token:abc}`, the key holds the secret.

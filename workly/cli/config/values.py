@@ -20,8 +20,14 @@ _NOT_FINITE = re.compile(r"[-+]?\.(inf|nan)", re.IGNORECASE)
 _ZONELESS_TIME = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d+)?)?", re.ASCII)
 
 
-def substitute(text: str, on_default: Callable[[str], None], *, may_be_empty: bool = True) -> str:
-    """Fill in each ${NAME} and ${NAME:-default} from the environment."""
+def substitute(
+    text: str, on_default: Callable[[str], None], warn_if_empty: Callable[[str], None] | None = None
+) -> str:
+    """Fill in each ${NAME} and ${NAME:-default} from the environment.
+
+    An empty variable takes a setting or a credential away, and CI gives one to a job for a secret that it may
+    not have. So it is an error, unless there is a `warn_if_empty`.
+    """
 
     def fill(reference: re.Match[str]) -> str:
         if not (parts := _NAME_AND_DEFAULT.fullmatch(reference[1])) or "${" in reference[1]:
@@ -33,22 +39,17 @@ def substitute(text: str, on_default: Callable[[str], None], *, may_be_empty: bo
             return default
         if value is None:
             raise ValueError(f"${{{name}}} is not set in the environment")
-        if not value and not may_be_empty:  # CI gives a job an empty value for a secret that it may not have.
-            raise ValueError(f"${{{name}}} is empty; write ${{{name}:-}} if that is meant")
+        if not value:
+            problem = f"${{{name}}} is empty; write ${{{name}:-}} if that is meant"
+            if warn_if_empty is None:
+                raise ValueError(problem)
+            warn_if_empty(problem)
         try:
             return os.fsencode(value).decode()
         except UnicodeDecodeError:
             raise ValueError(f"${{{name}}} is not UTF-8 text") from None
 
     return REFERENCE.sub(fill, text)
-
-
-def warning_for_variables(text: str) -> str | None:
-    """An empty one takes a setting or a credential away. The first release allowed it, so it is no error."""
-    for name in REFERENCE.findall(text):
-        if os.environ.get(name) == "":
-            return f"${{{name}}} is empty; write ${{{name}:-}} if that is meant"
-    return None
 
 
 def warning_in_payload(text: str, *, is_whole: bool) -> str | None:
