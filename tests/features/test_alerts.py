@@ -75,6 +75,7 @@ class TestChannels:
 
     def test_invalid_targets_are_refused(self, api):
         invalid = [("webhook", "ftp://127.0.0.1/"), ("webhook", ""), ("email", "Ops <ops@example.com>")]
+        invalid += [("email", to) for to in ("a..b@example.com", "ops@example.com.", ".ops@example.com")]
         assert_all_invalid(
             partial(api.post, CHANNELS), [{"type": kind, "target": to} for kind, to in invalid]
         )

@@ -14,6 +14,7 @@ from workly.wire.values import Reply, Time
 ChannelType = Literal["email", "slack", "webhook"]
 SLACK_PREFIXES = ("https://hooks.slack.com/", "https://hooks.slack-gov.com/")
 _BARE_ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[A-Za-z0-9.-]{1,189}", re.ASCII)
+_MISPLACED_DOT = re.compile(r"(^|[.@])\.|\.(@|$)")
 
 
 class NewChannel(Shape, kw_only=True):
@@ -23,7 +24,7 @@ class NewChannel(Shape, kw_only=True):
     def __post_init__(self) -> None:
         self.target = self.target.strip()
         if self.type == "email":
-            if not _BARE_ADDRESS.fullmatch(self.target):
+            if not _BARE_ADDRESS.fullmatch(self.target) or _MISPLACED_DOT.search(self.target):
                 raise ValueError("target: expected a bare email address, like ops@example.com")
             return
         check_url(self.target, "target")
