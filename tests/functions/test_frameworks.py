@@ -181,7 +181,7 @@ def test_a_map_gives_results_in_order_and_a_failed_one_can_be_mended(site):
     parent = site.tasks.share_all.enqueue([2, 0])
     with pytest.raises(workly.TaskFailed, match="TaskFailed"):
         parent.result(PATIENCE)
-    (group,) = site.admin.tasks.checkpoints(parent.id).checkpoints
+    group, _ = site.admin.tasks.checkpoints(parent.id).checkpoints
     (child,) = site.admin.tasks.list(group_id=group.value, state="failed")
     (site.folder / "mended").touch()
     site.admin.tasks.wait(site.admin.tasks.retry(child.id).id)
@@ -252,13 +252,29 @@ def test_a_map_whose_task_was_erased_does_not_run_it_again(site):
     (site.folder / "mended").unlink(missing_ok=True)
     parent = site.tasks.share_all.enqueue([0])
     site.admin.tasks.wait(parent.id)
-    (group,) = site.admin.tasks.checkpoints(parent.id).checkpoints
+    group, _ = site.admin.tasks.checkpoints(parent.id).checkpoints
     (child,) = site.admin.tasks.list(group_id=group.value)
     site.admin.tasks.delete(child.id)
     site.admin.tasks.wait(site.admin.tasks.retry(parent.id).id)
     assert (
         f"item 0 of the group {group.value} is gone" in site.admin.tasks.attempts(parent.id)[-1].response_body
     )
+
+
+@on_one_site
+def test_a_map_whose_queue_was_deleted_fails_and_can_be_done_again(site):
+    other_queue = unique_name()
+    site.admin.queues.put(other_queue)
+    site.admin.queues.pause(other_queue)
+    parent = site.tasks.share_elsewhere.enqueue(other_queue)
+    eventually(lambda: site.admin.tasks.get(parent.id).waiting_for, timeout=PATIENCE)
+    site.admin.queues.delete(other_queue)
+    with pytest.raises(workly.TaskFailed, match="TaskFailed"):
+        parent.result(PATIENCE)
+
+    site.admin.tasks.delete_checkpoint(parent.id, "group:all")
+    site.admin.tasks.retry(parent.id)
+    assert parent.result(PATIENCE) == [Decimal(1), Decimal("0.5")]
 
 
 def test_a_thread_gives_back_its_django_connection(tmp_path):

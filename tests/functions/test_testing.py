@@ -287,6 +287,35 @@ async def test_an_async_function_awaits_its_context(app, memory):
     assert sorted(made) == [1, 2, 3]
 
 
+async def test_a_step_beside_one_that_fails_is_finished_and_saved_and_no_other_begins(app, memory):
+    done, is_charging, has_raised = [], asyncio.Event(), asyncio.Event()
+
+    @app.task(max_attempts=2)
+    async def order(ctx: Context):
+        async def charge():
+            is_charging.set()
+            await has_raised.wait()
+            await ctx.step("receipt", done.append, "receipt")
+            done.append("charge")
+
+        async def charge_and_ship():
+            await ctx.step("charge", charge)
+            await ctx.step("ship", done.append, f"ship in attempt {ctx.attempt}")
+
+        async def mail():
+            await is_charging.wait()
+            if ctx.attempt == 1:
+                raise ConnectionError
+
+        try:
+            await asyncio.gather(charge_and_ship(), ctx.step("mail", mail))
+        finally:
+            has_raised.set()
+
+    await (await order.aenqueue()).aresult()
+    assert done == ["receipt", "charge", "ship in attempt 2"]
+
+
 async def test_drain_runs_an_async_function_even_inside_an_async_test(app, memory):
     @app.task
     async def nothing(): ...

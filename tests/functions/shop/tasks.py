@@ -116,6 +116,10 @@ def define(app, queue):
     async def share_all(ctx: Context, counts: list[int]) -> list[Decimal]:
         return await ctx.map("all", share, counts)
 
+    @task(max_attempts=1)
+    def share_elsewhere(ctx: Context, other_queue: str) -> list[Decimal]:
+        return ctx.map("all", share.using(queue=other_queue), [1, 2])
+
     @task(cron="0 3 29 2 *", detached=True)
     async def leap_report(ctx: Context) -> str:
         await ctx.step("count", lambda: note(ctx, "counted"))

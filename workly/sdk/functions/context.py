@@ -1,5 +1,6 @@
 """What a function can ask of the task that runs it."""
 
+import asyncio
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, TypeVarTuple, overload
 
 from workly.sdk.functions.handle import Handle
 from workly.sdk.functions.journal import MISSING, Journal
-from workly.sdk.functions.mapping import run_map
+from workly.sdk.functions.mapping import MapCheckpoints, run_map
 from workly.sdk.functions.options import seconds
 from workly.sdk.functions.outcomes import kept
 from workly.sdk.functions.parameters import result_loader
@@ -74,8 +75,10 @@ class Context:
         """Run a task for each item, and suspend until all have ended. Return the list of their results."""
         if not hasattr(function, "enqueue"):
             raise TypeError("ctx.map takes a function that @app.task has decorated.")
-        checkpoints = self._journal.claim(name, "map:"), self._journal.claim(name, "group:")
-        return self._do(run_map, self._journal, *checkpoints, function, items)
+        checkpoints = MapCheckpoints(
+            *(self._journal.claim(name, kind) for kind in ("map:", "group:", "items:"))
+        )
+        return self._do(run_map, self._journal, checkpoints, function, items)
 
     def progress(self, fraction: float, message: str | None = None) -> Any:
         """Show on the task how far it is, from 0 to 1. If it has been cancelled, the function ends here."""
@@ -127,14 +130,33 @@ class AsyncContext(Context):
         def map(self, name: str, function: Mappable[Item, T], items: Iterable[Item]) -> Later[list[T]]: ...
         def progress(self, fraction: float, message: str | None = None) -> Later[None]: ...
 
+    def __init__(self, journal: Journal) -> None:
+        super().__init__(journal)
+        self._running_steps: set[asyncio.Event] = set()
+        self._has_ended = False
+
     def _do(self, blocking: Callable[..., Any], *args: Any) -> Any:
         return in_thread(blocking, *args)
 
     async def _step(self, checkpoint: str, function: Callable[[], Any]) -> Any:
         if (saved := await in_thread(self._journal.get, checkpoint)) is MISSING:
-            with self._journal.inside(checkpoint):
-                result = function() if inspect.iscoroutinefunction(function) else await in_thread(function)
-                if inspect.isawaitable(result):
-                    result = await result
-            saved = await in_thread(self._save_step, checkpoint, result)
+            if self._has_ended and not self._journal.is_inside_a_step:
+                raise asyncio.CancelledError  # Its result could not be saved.
+            self._running_steps.add(ended := asyncio.Event())
+            try:
+                saved = await in_thread(self._save_step, checkpoint, await self._call(checkpoint, function))
+            finally:
+                self._running_steps.remove(ended)
+                ended.set()
         return result_loader(function)(saved)
+
+    async def _call(self, checkpoint: str, function: Callable[[], Any]) -> Any:
+        with self._journal.inside(checkpoint):
+            result = function() if inspect.iscoroutinefunction(function) else await in_thread(function)
+            return await result if inspect.isawaitable(result) else result
+
+    async def _finish_steps(self) -> None:
+        """`gather` raises while its other steps run on, and the next delivery repeats any not saved."""
+        self._has_ended = True
+        while self._running_steps:
+            await next(iter(self._running_steps)).wait()

@@ -39,12 +39,15 @@ class Definition:
         return await in_thread(self.run, arguments, journal)
 
     async def arun(self, arguments: dict[str, Any], journal: Journal) -> Outcome:
+        context = AsyncContext(journal)
         try:
-            return returned(await self.parameters.call(arguments, AsyncContext(journal)))
+            return returned(await self.parameters.call(arguments, context))
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             # Nobody cancelled the function: it awaited something that was cancelled.
-            return raised(error, self.name, journal.attempt.task_id)
+            outcome = raised(error, self.name, journal.attempt.task_id)
         except ENDINGS as error:
-            return raised(error, self.name, journal.attempt.task_id)
+            outcome = raised(error, self.name, journal.attempt.task_id)
+        await context._finish_steps()
+        return outcome

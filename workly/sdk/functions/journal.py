@@ -55,6 +55,10 @@ class Journal:
         check_name(checkpoint)
         return checkpoint
 
+    @property
+    def is_inside_a_step(self) -> bool:
+        return _running_step.get()[0] is self
+
     @contextmanager
     def inside(self, step: str) -> Iterator[None]:
         """Names that are claimed here begin with the step's.

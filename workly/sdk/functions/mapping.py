@@ -1,7 +1,7 @@
 """`ctx.map`: a task for each item, in one group, and their results in order."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workly.sdk.errors import TaskFailed
 from workly.sdk.functions.backend import Call, Member
@@ -14,26 +14,29 @@ if TYPE_CHECKING:
 SET_BY_MAP = {"idempotency_key", "debounce_key", "group_id", "connection"}
 
 
+class MapCheckpoints(NamedTuple):
+    results: str
+    group: str
+    items: str  # How many there are. The group's own total falls when a queue is deleted.
+
+
 def run_map(
-    journal: Journal,
-    checkpoint: str,
-    group_checkpoint: str,
-    function: "Function[Any, Any]",
-    items: Iterable[Any],
+    journal: Journal, checkpoints: MapCheckpoints, function: "Function[Any, Any]", items: Iterable[Any]
 ) -> list[Any]:
-    if (results := journal.get(checkpoint)) is MISSING:
-        group_id, total = _ended_group(journal, group_checkpoint, function, items)
-        results = journal.save(checkpoint, _results(group_id, total, journal.backend.members(group_id)))
+    if (results := journal.get(checkpoints.results)) is MISSING:
+        group_id, total = _ended_group(journal, checkpoints, function, items)
+        results = _results(group_id, total, journal.backend.members(group_id))
+        results = journal.save(checkpoints.results, results)
     return [function._load_result(result) for result in results]
 
 
 def _ended_group(
-    journal: Journal, checkpoint: str, function: "Function[Any, Any]", items: Iterable[Any]
+    journal: Journal, checkpoints: MapCheckpoints, function: "Function[Any, Any]", items: Iterable[Any]
 ) -> tuple[str, int]:
     backend, calls = journal.backend, None
-    if (group_id := journal.get(checkpoint)) is MISSING:
+    if (group_id := journal.get(checkpoints.group)) is MISSING:
         calls = _calls(function, items)  # First, so that a bad item leaves no open group behind.
-        group_id = journal.save(checkpoint, backend.create_group(function.name))
+        group_id = journal.save(checkpoints.group, backend.create_group(function.name))
     if (group := backend.group(group_id)) is None:
         raise TaskFailed(f"The group {group_id} is gone, with its results.")
     if group.status == "open":  # It is new, or an earlier attempt died while filling it.
@@ -41,10 +44,12 @@ def _ended_group(
             Call(call.queue, call.fields | {"group_id": group_id, "idempotency_key": f"{group_id}:{index}"})
             for index, call in enumerate(_calls(function, items) if calls is None else calls)
         ]
+        journal.save(checkpoints.items, len(members))
         backend.fill_group(group_id, members)
     if group.status in ("open", "running"):
         raise Suspension(None, f"group/{group_id}")
-    return group_id, group.total
+    count = journal.get(checkpoints.items)
+    return group_id, group.total if count is MISSING else max(count, group.total)
 
 
 def _calls(function: "Function[Any, Any]", items: Iterable[Any]) -> list[Call]:
