@@ -33,6 +33,12 @@ os.environ["WORKLY_URL"] = REAL + "/set-by-a-later-import"
 def test_during(workly_client):
     assert [client.url for client in clients] == [workly_client.url, workly_client.url, "http://127.0.0.1:1"]
     assert workly.Workly(REAL).url == workly_client.url
+    assert workly.Workly(workspace="production").whoami().workspace == "default"
+    workly_client.targets.put("billing", url=workly_client.url)
+    workly_client.alerts.create("webhook", workly_client.url)
+
+def test_next(workly_client):
+    assert not list(workly_client.targets.list()) and not workly_client.alerts.list().channels
 
 def test_after():
     assert clients[0].url == REAL
@@ -52,7 +58,7 @@ def test_the_pytest_fixtures_use_a_server_of_their_own_and_end_it(tmp_path, hook
         WORKLY_URL=hook.origin,
         WORKLY_WORKSPACE="staging",
     )
-    assert "4 passed" in done.stdout, done.stdout
+    assert "5 passed" in done.stdout, done.stdout
     assert hook.count() == 0
     assert not real_data.exists()
     assert not [each for each in psutil.process_iter(["cwd"]) if str(folder) in (each.info["cwd"] or "")]

@@ -105,8 +105,7 @@ def test_a_client_that_was_given_shares_no_connection_with_a_forked_worker(endpo
     assert app.client is given
     with monkeypatch.context() as forked:
         forked.setattr(os, "getpid", lambda: 0)
-        in_worker = app.client
-    http = exit_stack.enter_context(in_worker._transport.http)
+        http = exit_stack.enter_context(app.client._transport.http)
+        app.client.tasks.checkpoints("task_1")
     assert http is not given._transport.http and http.timeout.read == 7
-    in_worker.tasks.checkpoints("task_1")
     assert server.requests[0].headers["authorization"] == "Bearer the-key"

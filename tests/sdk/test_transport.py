@@ -147,3 +147,24 @@ def test_a_server_that_does_not_answer_times_out(connect, endpoint):
     client = connect(endpoint(Reply(held=True)).origin, timeout=0.05, max_retries=0)
     with pytest.raises(workly.APIConnectionError, match=r"(?i)time"):
         client.queues.list()
+
+
+def test_a_url_without_a_scheme_is_shown_without_its_password(connect):
+    with pytest.raises(workly.APIConnectionError, match=r"No reply from 127\.0\.0\.1:1") as caught:
+        connect("ada:hunter2@127.0.0.1:1").queues.list()
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_batch_that_is_refused_says_how_long_to_wait(connect, endpoint):
+    client = connect(endpoint(refusal(429, **{"Retry-After": "20"})).origin, max_retries=0)
+    with pytest.raises(workly.RateLimitError) as caught:
+        client.tasks.enqueue_many("emails", [{"url": "http://127.0.0.1:1"}])
+    assert caught.value.retry_after_seconds == 20
+
+
+def test_an_argument_of_the_wrong_kind_is_named(connect):
+    client = connect(closed_port_url())
+    with pytest.raises(TypeError, match="a name or an id, which is text, and not a NoneType"):
+        client.tasks.get(None)
+    with pytest.raises(TypeError, match="a list of tasks"):
+        client.tasks.enqueue_many("emails", {"url": "http://127.0.0.1:1"})

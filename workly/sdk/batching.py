@@ -1,7 +1,7 @@
 """Enqueuing any number of tasks through an API that takes a limited batch."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from workly.sdk import encoding
@@ -28,6 +28,8 @@ def encode_all(tasks: Iterable[TaskSpec]) -> list[EncodedTask]:
     encoded: list[EncodedTask] = []
     for task in tasks:
         try:
+            if not isinstance(task, Mapping):
+                raise TypeError(f"Expected a list of tasks, each a dict, and found a {type(task).__name__}.")
             encoded.append(EncodedTask(encoding.body(task), bool(task.get("idempotency_key"))))
         except (ValueError, TypeError) as error:
             error.add_note(f"In tasks[{len(encoded)}]. Nothing was enqueued.")
@@ -78,7 +80,9 @@ def _with_progress(error: WorklyError, done: list[EnqueueResult]) -> WorklyError
     if isinstance(error, APIError):
         # The server counts from the start of its batch; the caller, from the start of the list.
         message = BLAMED_TASK.sub(lambda found: f"tasks[{int(found[1]) + len(done)}]", error.message)
-        error = type(error)(error.status, error.code, message)
+        renumbered = type(error)(error.status, error.code, message)
+        renumbered.retry_after_seconds = error.retry_after_seconds
+        error = renumbered
     if done:
         error.add_note(f"The first {len(done)} tasks were enqueued; see this error's `enqueued`.")
     error.enqueued = done

@@ -5,6 +5,7 @@ from typing import Self
 import httpx
 
 from workly.sdk.binding import Async, Blocking, Resource, operation
+from workly.sdk.pools import GivenPool, own_pools
 from workly.sdk.resources.alerts import Alerts, AsyncAlerts
 from workly.sdk.resources.api_keys import APIKeys, AsyncAPIKeys
 from workly.sdk.resources.attempts import AsyncAttempts, Attempts
@@ -41,7 +42,7 @@ class Client(Resource):
 
 
 class Workly(Client, Blocking):
-    """A client for one server. Make one and share it, also between threads.
+    """A client for one server. Make one and share it, also between threads and forked workers.
 
     `url`, `api_key` and `workspace` default to WORKLY_URL, WORKLY_API_KEY and WORKLY_WORKSPACE. Only the root
     key needs a `workspace`: any other key belongs to one. An `http_client` of your own brings its own
@@ -59,9 +60,9 @@ class Workly(Client, Blocking):
         workspace: str | None = None,
     ) -> None:
         transport = BlockingTransport(url, api_key, max_retries, workspace)
-        transport.http = http_client or httpx.Client(timeout=timeout)
+        self._pools = GivenPool(http_client) if http_client else own_pools(httpx.Client, timeout)
+        transport.pools = self._pools
         super().__init__(transport)
-        self._own_http = None if http_client else transport.http
         self.queues = Queues(transport)
         self.lanes = Lanes(transport)
         self.tasks = Tasks(transport)
@@ -79,8 +80,8 @@ class Workly(Client, Blocking):
         self.audit = Audit(transport)
 
     def close(self) -> None:
-        if self._own_http:
-            self._own_http.close()
+        if self._pools.is_ours:
+            self._pools.current().close()
 
     def __enter__(self) -> Self:
         return self
@@ -103,9 +104,9 @@ class AsyncWorkly(Client, Async):
         workspace: str | None = None,
     ) -> None:
         transport = AsyncTransport(url, api_key, max_retries, workspace)
-        transport.http = http_client or httpx.AsyncClient(timeout=timeout)
+        self._pools = GivenPool(http_client) if http_client else own_pools(httpx.AsyncClient, timeout)
+        transport.pools = self._pools
         super().__init__(transport)
-        self._own_http = None if http_client else transport.http
         self.queues = AsyncQueues(transport)
         self.lanes = AsyncLanes(transport)
         self.tasks = AsyncTasks(transport)
@@ -123,8 +124,8 @@ class AsyncWorkly(Client, Async):
         self.audit = AsyncAudit(transport)
 
     async def aclose(self) -> None:
-        if self._own_http:
-            await self._own_http.aclose()
+        if self._pools.is_ours:
+            await self._pools.current().aclose()
 
     async def __aenter__(self) -> Self:
         return self

@@ -20,6 +20,8 @@ EXCLUSIVE = [
 def path(template: str, *names: str) -> str:
     """Fill each `{}` with a name or id that cannot reach into the rest of the path."""
     for name in names:
+        if not isinstance(name, str | bytes):
+            raise TypeError(f"Expected a name or an id, which is text, and not a {type(name).__name__}.")
         if name in ("", ".", ".."):
             raise NotFoundError(404, "not_found", f"Nothing can have {name!r} as its name or id.")
     return template.format(*(quote(name, safe="") for name in names))

@@ -96,6 +96,13 @@ class RateLimitError(APIError):
     """HTTP 429: the server is busy, or the workspace enqueues faster than its quota allows."""
 
 
+def is_outage(error: WorklyError) -> bool:
+    """Whether the same call may well succeed later."""
+    if isinstance(error, APIError):
+        return error.status == 429 or error.status >= 500
+    return isinstance(error, APIConnectionError)
+
+
 ERROR_BY_STATUS: dict[int, type[APIError]] = {
     400: BadRequestError,
     401: AuthenticationError,

@@ -66,15 +66,15 @@ def workly_client(
     """A client of `workly_server`, which WORKLY_URL and WORKLY_SIGNING_SECRET name during the test.
 
     The application's own clients go there too, even those that it made on import. The test's queues, tasks,
-    schedules and workflows are deleted after it.
+    schedules, workflows, targets and alert channels are deleted after it.
     """
     from workly.sdk.transport import (  # Not above, or every pytest run would load httpx.
         Transport,
         default_url,
     )
 
-    real_urls = {default_url(), *(transport.own_url for transport in Transport.with_default_url)}
-    monkeypatch.setattr(Transport, "diverted_urls", dict.fromkeys(real_urls, workly_server.url))
+    urls = {workly_server.url, default_url(), *(each.own_url for each in Transport.with_default_url)}
+    monkeypatch.setattr(Transport, "diverted_urls", dict.fromkeys(urls, workly_server.url))
     monkeypatch.setenv("WORKLY_URL", workly_server.url)
     monkeypatch.setenv("WORKLY_SIGNING_SECRET", workly_server.signing_secret)
     monkeypatch.delenv("WORKLY_WORKSPACE", raising=False)
@@ -96,6 +96,11 @@ def workly_client(
                 client.queues.resume(queue.name)
             else:
                 client.queues.delete(queue.name)
+        with contextlib.suppress(workly.NotFoundError):  # Or one without alerts and targets.
+            for channel in client.alerts.list().channels:
+                client.alerts.delete(channel.id)
+            for target in client.targets.list():
+                client.targets.delete(target.name)
 
 
 def _end_workflows(client: "workly.Workly") -> None:

@@ -19,6 +19,7 @@ from workly._version import __version__
 from workly.sdk import encoding
 from workly.sdk.decoding import parse, reader
 from workly.sdk.errors import ERROR_BY_CODE, ERROR_BY_STATUS, APIConnectionError, APIError
+from workly.sdk.pools import GivenPool, Pools
 
 T = TypeVar("T")
 Outcome = httpx.Response | httpx.RequestError
@@ -45,13 +46,15 @@ _parsed_url = functools.lru_cache(maxsize=256)(httpx.URL)
 
 def _without_credentials(url: str) -> str:
     try:
-        return str(httpx.URL(url).copy_with(userinfo=b""))
+        parsed = httpx.URL(url)
+        # Where the scheme was left out, the user and the password are not parsed as such.
+        return str(parsed.copy_with(userinfo=b"")) if parsed.host else url.rpartition("@")[2]
     except httpx.InvalidURL as error:
         raise ValueError(f"The server's URL is not valid: {error}") from None
 
 
 class Transport:
-    http: httpx.Client | httpx.AsyncClient
+    pools: Pools[httpx.Client | httpx.AsyncClient] | GivenPool[httpx.Client | httpx.AsyncClient]
 
     # For the pytest plugin. An application makes its client on import, before any fixture can set WORKLY_URL.
     with_default_url: ClassVar[WeakSet["Transport"]] = WeakSet()
@@ -75,6 +78,10 @@ class Transport:
         self.own_workspace = named.strip() or None
         if not named.strip().isprintable():
             raise ValueError("The workspace's name holds a line break or another control character.")
+
+    @property
+    def http(self) -> httpx.Client | httpx.AsyncClient:
+        return self.pools.current()
 
     @property
     def url(self) -> str:
@@ -194,7 +201,7 @@ def _wait_seconds(outcome: Outcome, retries_so_far: int) -> float:
 
 
 class BlockingTransport(Transport):
-    http: httpx.Client
+    pools: Pools[httpx.Client] | GivenPool[httpx.Client]
 
     def run(self, steps: Steps[T]) -> T:
         outcome: Outcome | None = None
@@ -205,7 +212,7 @@ class BlockingTransport(Transport):
                 return end.value  # type: ignore[no-any-return]
             try:
                 if isinstance(step, httpx.Request):
-                    outcome = self.http.send(step)
+                    outcome = self.pools.current().send(step)
                 else:
                     time.sleep(step)
             except httpx.RequestError as error:
@@ -213,7 +220,7 @@ class BlockingTransport(Transport):
 
 
 class AsyncTransport(Transport):
-    http: httpx.AsyncClient
+    pools: Pools[httpx.AsyncClient] | GivenPool[httpx.AsyncClient]
 
     async def run(self, steps: Steps[T]) -> T:
         import anyio  # Comes with httpx, and works under both asyncio and Trio.
@@ -226,7 +233,7 @@ class AsyncTransport(Transport):
                 return end.value  # type: ignore[no-any-return]
             try:
                 if isinstance(step, httpx.Request):
-                    outcome = await self.http.send(step)
+                    outcome = await self.pools.current().send(step)
                 else:
                     await anyio.sleep(step)
             except httpx.RequestError as error:

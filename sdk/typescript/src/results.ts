@@ -4,7 +4,7 @@ import { ConflictError } from "./errors.js";
 import type { Run, Task } from "./generated/types.js";
 import type { Reply } from "./refusals.js";
 import { pause } from "./runtime.js";
-import { countdown, hasEnded, timedOut } from "./waiting.js";
+import { countdown, despiteOutages, hasEnded, timedOut } from "./waiting.js";
 
 export interface TaskResult {
   readonly content: Uint8Array;
@@ -29,12 +29,14 @@ export async function awaitResult(
   { wait = 0 }: ResultOptions,
 ): Promise<TaskResult> {
   const secondsLeft = countdown(wait);
-  for (let hold = wait ?? Infinity; ; hold = Number(secondsLeft().toFixed(3))) {
+  const ask = (hold: number) => fetchResult(hold > 0 ? Math.min(hold, LONGEST_HOLD_SECONDS) : undefined);
+  const askAgain = () => despiteOutages(() => ask(Number(secondsLeft().toFixed(3))), secondsLeft);
+  for (let asking = ask(wait ?? Infinity); ; asking = askAgain()) {
     try {
-      return asResult(await fetchResult(hold > 0 ? Math.min(hold, LONGEST_HOLD_SECONDS) : undefined));
+      return asResult(await asking);
     } catch (error) {
       if (!(error instanceof ConflictError) || error.code !== "invalid_state" || wait === 0) throw error;
-      const work = await fetchWork();
+      const work = await despiteOutages(fetchWork, secondsLeft);
       if (work.state === "succeeded") continue; // It ended between the two calls.
       if (hasEnded(work)) throw error;
       if (secondsLeft() <= 0) throw timedOut(work, wait);

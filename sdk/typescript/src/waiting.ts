@@ -1,6 +1,6 @@
 /** Polling a task or a run until it ends. */
 
-import { WaitTimeoutError } from "./errors.js";
+import { APIConnectionError, APIError, WaitTimeoutError } from "./errors.js";
 import type { Run, Task, WorkflowRun } from "./generated/types.js";
 import { pause } from "./runtime.js";
 
@@ -27,12 +27,31 @@ export async function untilEnded<Work extends Waitable>(
   { timeout = 60 }: WaitOptions,
 ): Promise<Work> {
   const secondsLeft = countdown(timeout);
-  for (let poll = FIRST_POLL_SECONDS; ; poll = Math.min(poll * 1.5, SLOWEST_POLL_SECONDS)) {
-    const work = await fetchWork();
-    if (hasEnded(work)) return work;
+  let work = await fetchWork();
+  for (let poll = FIRST_POLL_SECONDS; !hasEnded(work); poll = Math.min(poll * 1.5, SLOWEST_POLL_SECONDS)) {
     if (secondsLeft() <= 0) throw timedOut(work, timeout);
     await pause(Math.min(poll, secondsLeft()));
+    work = await despiteOutages(fetchWork, secondsLeft);
   }
+  return work;
+}
+
+/** A restart of the server must not end a wait. A wrong URL should, so this is not for its first call. */
+export async function despiteOutages<T>(call: () => Promise<T>, secondsLeft: () => number): Promise<T> {
+  for (;;) {
+    try {
+      return await call();
+    } catch (error) {
+      if (secondsLeft() <= 0 || !isOutage(error)) throw error;
+    }
+    await pause(Math.min(SLOWEST_POLL_SECONDS, secondsLeft()));
+  }
+}
+
+/** Whether the same call may well succeed later. */
+export function isOutage(error: unknown): boolean {
+  if (error instanceof APIError) return error.status === 429 || error.status >= 500;
+  return error instanceof APIConnectionError;
 }
 
 /** Gives a function that says how many of these seconds are left. */

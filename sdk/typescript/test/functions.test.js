@@ -228,6 +228,17 @@ test("map gives results in order, and a replay of the failed item and its parent
   assert.deepEqual(ran.sort(), [0, 1, 2, 3]);
 });
 
+test("map throws if its tasks have gone with their queue", async () => {
+  const other = `${queue}-mapped`;
+  const child = define((number) => number, { queue: other, delaySeconds: 600 });
+  const handle = await define((items, ctx) => ctx.map("all", child, items), { maxAttempts: 1 }).enqueue([
+    1, 2,
+  ]);
+  await suspended(handle);
+  await client.queues.delete(other);
+  await assert.rejects(handle.result(), /TaskFailed/);
+});
+
 test("a function that is called directly just runs", async () => {
   const double = define((number) => number * 2);
   assert.deepEqual(await define((items, ctx) => ctx.map("all", double, items))([1, 2]), [2, 4]);

@@ -150,3 +150,21 @@ test("a field that a newer server adds is kept, with the keys within it", async 
   const { client } = scripted([() => Response.json({ new_field: { inner_key: 1 } })]);
   assert.deepEqual(await client.tasks.get("task_1"), { newField: { inner_key: 1 } });
 });
+
+test("a wait goes on through an outage, once the server has answered", async () => {
+  const down = refusal(503, "unavailable");
+  const task = (state) => () => Response.json({ id: "task_1", state });
+  const tasksOf = (...replies) => scripted(replies, { maxRetries: 0 }).client.tasks;
+  const forEver = { timeout: null, wait: null };
+
+  const [ended, result] = await Promise.all([
+    tasksOf(task("pending"), down, task("succeeded")).wait("task_1", forEver),
+    tasksOf(refusal(409, "invalid_state"), down, task("pending"), down, () => Response.json(7)).result(
+      "task_1",
+      forEver,
+    ),
+    assert.rejects(tasksOf(down).wait("task_1", forEver), { code: "unavailable" }),
+    assert.rejects(tasksOf(task("pending"), down).wait("task_1", { timeout: 1 }), { code: "unavailable" }),
+  ]);
+  assert.deepEqual([ended.state, result.json()], ["succeeded", 7]);
+});

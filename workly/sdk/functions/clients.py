@@ -15,14 +15,13 @@ from workly.sdk.transport import Transport
 class Clients:
     def __init__(self, given: Workly | AsyncWorkly | None) -> None:
         self._given = given
-        self._by_process: dict[int, Workly] = {os.getpid(): given} if isinstance(given, Workly) else {}
+        self._made: dict[int, Workly] = {}  # By process, since its connections serve no other.
 
     def get(self) -> Workly:
-        """Each process has its own. Forked workers on one connection would read each other's replies."""
-        if isinstance(self._given, Workly) and not self.can_lend:
+        if isinstance(self._given, Workly):
             return self._given
         pid = os.getpid()
-        return self._by_process.get(pid) or self._by_process.setdefault(pid, self._make(self._given))
+        return self._made.get(pid) or self._made.setdefault(pid, self._make())
 
     def given_or(self, other: Workly) -> Workly:
         return other if self._given is None else self.get()
@@ -30,7 +29,7 @@ class Clients:
     @property
     def can_lend(self) -> bool:
         """Not with an `http_client` of the application's, which alone knows its proxy or its CA."""
-        return not isinstance(self._given, Workly) or self._given._own_http is not None
+        return not isinstance(self._given, Workly) or self._given._pools.is_ours
 
     @asynccontextmanager
     async def for_one_wait(self) -> AsyncIterator[AsyncWorkly]:
@@ -41,16 +40,13 @@ class Clients:
             _lend(model, client._transport)
             yield client
 
-    def _make(self, model: Workly | AsyncWorkly | None) -> Workly:
-        if isinstance(model, Workly):  # It was given before a fork, and keeps httpx's own transport.
-            client = Workly(http_client=httpx.Client(timeout=model._transport.http.timeout))
-        else:
-            client = Workly(http_client=make_http_client(timeout_seconds=30))
-        if model is not None:
-            _lend(model._transport, client._transport)
+    def _make(self) -> Workly:
+        client = Workly(http_client=make_http_client(timeout_seconds=30))
+        if self._given is not None:
+            _lend(self._given._transport, client._transport)
         return client
 
 
 def _lend(model: Transport, borrower: Transport) -> None:
     """Its URL, key, workspace and retries."""
-    vars(borrower).update(vars(model), http=borrower.http)
+    vars(borrower).update(vars(model), pools=borrower.pools)

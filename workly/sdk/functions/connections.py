@@ -15,19 +15,18 @@ from functools import cache, cached_property
 
 import httpx
 
+from workly.sdk.pools import LIMITS, MOST_IDLE
+
 # Well before a server or a proxy would close it, which could cross a request that cannot be repeated.
 IDLE_SECONDS = 5.0
-MOST_IDLE = 100
 
 Origin = tuple[str, str, int | None]
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # Neither opens a file.
 
 
 def make_http_client(timeout_seconds: float) -> httpx.Client:
-    """With a limit on connections, callers that wait for results could take those that heartbeats need."""
     if urllib.request.getproxies().keys() & {"http", "https", "all"}:
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=MOST_IDLE)
-        return _Client(timeout=timeout_seconds, limits=limits)
+        return _Client(timeout=timeout_seconds, limits=LIMITS)
     return _Client(timeout=timeout_seconds, transport=Connections(timeout_seconds))
 
 

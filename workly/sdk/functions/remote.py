@@ -8,14 +8,13 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar, cast
 
 from workly.sdk.errors import (
-    APIConnectionError,
-    APIError,
     ConflictError,
     NotFoundError,
     PayloadTooLargeError,
     StaleAttemptError,
     WaitTimeoutError,
     WorklyError,
+    is_outage,
 )
 from workly.sdk.functions.backend import Attempt, Call, GroupState, Member, Saved, failure
 from workly.sdk.functions.clients import Clients
@@ -161,12 +160,6 @@ def _once(request: Callable[[], T]) -> T:
         return request()
     except StaleAttemptError:
         raise StaleAttempt from None
-
-
-def is_outage(error: WorklyError) -> bool:
-    if isinstance(error, APIError):
-        return error.status == 429 or error.status >= 500
-    return isinstance(error, APIConnectionError)
 
 
 def checked_destination(fields: dict[str, Any]) -> dict[str, Any]:

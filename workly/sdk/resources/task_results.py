@@ -6,6 +6,7 @@ import time
 import httpx
 
 from workly.sdk.errors import ConflictError, WaitTimeoutError
+from workly.sdk.resources.waiting import despite_outages
 from workly.sdk.task_results import TaskResult
 from workly.sdk.transport import Steps, Transport
 
@@ -20,16 +21,23 @@ def fetch_result(transport: Transport, location: str, wait_seconds: float | None
     may_wait = wait_seconds is None or wait_seconds > 0
     # A call must be answered before the HTTP client gives up on it.
     longest = min(LONGEST_HOLD_SECONDS, (transport.http.timeout.read or math.inf) / 2)
-    while True:
+
+    def ask() -> Steps[httpx.Response]:
         hold = round(max(0, min(deadline - time.monotonic(), longest)), 3)
+        return transport.call(
+            httpx.Response, "GET", f"{location}/result", query={"wait_seconds": hold or None}
+        )
+
+    asking = ask()
+    while True:
         try:
-            query = {"wait_seconds": hold or None}
-            reply = yield from transport.call(httpx.Response, "GET", f"{location}/result", query=query)
+            reply = yield from asking
             return TaskResult(reply.content, reply.headers.get("content-type", ""))
         except ConflictError as error:
             if error.code != "invalid_state" or not may_wait:
                 raise
-            work = yield from transport.call(dict, "GET", location)
+            work = yield from despite_outages(lambda: transport.call(dict, "GET", location), deadline)
+            asking = despite_outages(ask, deadline)
             if work["state"] == "succeeded":
                 continue
             if work["state"] not in ("pending", "running"):

@@ -2,8 +2,9 @@
 
 import type { AsJSON } from "../json.js";
 import { asyncLocalStorage, toBytes } from "../runtime.js";
+import { isOutage } from "../waiting.js";
 import { Checkpoints } from "./checkpoints.js";
-import { isOutage, type Delivery } from "./delivery.js";
+import type { Delivery } from "./delivery.js";
 import { Suspend, type Execution } from "./execution.js";
 import { mapInGroup } from "./mapping.js";
 import { checkDuration, Fail } from "./outcomes.js";
@@ -118,11 +119,10 @@ export function createContext(delivery: Delivery, execution: Execution): Context
 
     map: (name, task, items) =>
       maySuspend(async () => {
-        const [group, results] = [takeName("group:", name), takeName("map:", name)];
-        const saveGroup = (create: () => Promise<string>) =>
-          checkpoints.once(group, create) as Promise<string>;
-        const run = () => mapInGroup(delivery, task as TaskFunction<unknown, unknown>, [...items], saveGroup);
-        return (await checkpoints.once(results, run)) as never;
+        const names = { group: takeName("group:", name), items: takeName("items:", name) };
+        const mapped = task as TaskFunction<unknown, unknown>;
+        const run = () => mapInGroup(delivery, checkpoints, names, mapped, [...items]);
+        return (await checkpoints.once(takeName("map:", name), run)) as never;
       }),
 
     progress: (fraction, { message } = {}) =>

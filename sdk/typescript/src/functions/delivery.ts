@@ -1,6 +1,6 @@
 import type { Workly } from "../client.js";
-import { APIConnectionError, APIError } from "../errors.js";
 import { pause } from "../runtime.js";
+import { isOutage } from "../waiting.js";
 
 const FIRST_PAUSE_SECONDS = 0.1;
 const LONGEST_PAUSE_SECONDS = 2;
@@ -30,9 +30,4 @@ export class Delivery {
       }
     }
   }
-}
-
-export function isOutage(error: unknown): boolean {
-  if (error instanceof APIError) return error.status === 429 || error.status >= 500;
-  return error instanceof APIConnectionError;
 }

@@ -3,6 +3,7 @@
 import type { Workly } from "../client.js";
 import { TaskFailed } from "../errors.js";
 import type { Group } from "../generated/types.js";
+import type { Checkpoints } from "./checkpoints.js";
 import type { Delivery } from "./delivery.js";
 import { Suspend } from "./execution.js";
 import { taskFailed } from "./handle.js";
@@ -10,12 +11,13 @@ import type { QueuedTask, TaskFunction } from "./task-function.js";
 
 const SET_BY_MAP = ["idempotencyKey", "debounceKey", "groupId"] as const;
 
-/** `saveGroup` gives the id of the group, and calls `create` only if there is none yet. */
+/** `names` are the checkpoints for the id of the group, and for the number of items. */
 export async function mapInGroup(
   delivery: Delivery,
+  checkpoints: Checkpoints,
+  names: Record<"group" | "items", string>,
   task: TaskFunction<unknown, unknown>,
   items: unknown[],
-  saveGroup: (create: () => Promise<string>) => Promise<string>,
 ): Promise<unknown[]> {
   // Before the group is made, so that a bad item leaves no open group behind.
   const calls = await Promise.all(items.map((item) => task.toTask(item)));
@@ -23,14 +25,19 @@ export async function mapInGroup(
   if (clashing) throw new TypeError(`A function that is mapped cannot have ${clashing}.`);
   const { groups } = delivery.client();
   const create = () => groups.create({ name: task.name });
-  const groupId = await saveGroup(async () => (await delivery.ask(create)).id);
+  const groupId = (await checkpoints.once(
+    names.group,
+    async () => (await delivery.ask(create)).id,
+  )) as string;
+  // The group's own total falls when a queue is deleted.
+  const count = (await checkpoints.once(names.items, () => items.length)) as number;
   return delivery.ask(async () => {
     let group = await groups.get(groupId).catch((error) => {
       throw error.code === "group_not_found" ? new TaskFailed(groupId, "is gone, with its results.") : error;
     });
     if (group.status === "open") group = await fill(delivery.client(), groupId, calls);
     if (group.status === "running") throw new Suspend(undefined, `group/${groupId}`);
-    return resultsInOrder(delivery.client(), groupId, group.total);
+    return resultsInOrder(delivery.client(), groupId, Math.max(count, group.total));
   });
 }
 

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, closing
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from workly.sdk.functions.outbox.table import Table
@@ -57,7 +57,10 @@ def on_new_connection(open_connection: Callable[[], Any], work: Callable[[Table]
                 return work(found._table())
             if found:
                 return found.run(work)
-    raise TypeError(f"outbox must return {EXPECTED}, and not {type(opened).__name__}.")
+    hint = (
+        " For an async engine, pass its connect." if isinstance(opened, AbstractAsyncContextManager) else ""
+    )
+    raise TypeError(f"outbox must return {EXPECTED}, and not {type(opened).__name__}.{hint}")
 
 
 def _adapter(connection: Any) -> Adapter | None:
