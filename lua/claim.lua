@@ -39,8 +39,10 @@ local PROMOTED_AT_ONCE, VISITS_PER_PROMOTION = 1000, 500
 -- Each workspace gets a visit however long the call has been, so late in a call a promotion is a small one.
 local promotions_left, PROMOTED_WHEN_LATE = 4 * PROMOTED_AT_ONCE, 10
 local RESERVE_WAIT_US = 50000
+local MOST_PASSED_OVER = 200 -- Every call visits these again, so any more do wait that long.
 local VISITS_FOR_ONE_TASK = 2 -- Its queue and its lane.
 local claimed, stamps, passed_over, passed_over_workspaces = {}, {}, {}, {}
+local served_queues, served_workspaces = {}, {}
 local emptied = {} -- The lanes of one queue whose last tasks have been leased. One command deletes them all.
 
 local function hand_back()
@@ -156,6 +158,9 @@ local function visit_queue(queue, share)
     most = math.min(most, math.max(unreserved - #claimed, small - in_flight))
     if most <= 0 then
       lacked_slots = true
+      if #passed_over < MOST_PASSED_OVER then
+        passed_over[#passed_over + 1] = queue
+      end
       return 0, now_us + RESERVE_WAIT_US
     end
     local first = #claimed + 1
@@ -166,6 +171,7 @@ local function visit_queue(queue, share)
       emptied = {}
     end
     if taken > 0 then
+      served_queues[queue] = true
       redis.call("SADD", key(queue, "sending:", WHOLE_QUEUE), unpack(claimed, first))
       stamps[#stamps + 1] = queue .. ":" .. string.format("%.0f", settings.version)
     end
@@ -196,6 +202,7 @@ local function visit_workspace(workspace, share)
   visits_left = math.max(visits_left, VISITS_FOR_ONE_TASK)
   local taken = take_turns(its_turns, math.min(share, left), visit_queue)
   shares[workspace] = left - taken
+  served_workspaces[workspace] = served_workspaces[workspace] or taken > 0
   local turn = first_score(its_turns)
   return taken, turn and turn <= tick_us and AGAIN or turn
 end
@@ -222,6 +229,16 @@ local function visit_workspaces()
   return turn
 end
 
+-- Only this caller waits for the queues that it had no room for. For the next, their turn has come. Those that
+-- got nothing go first, or a queue that frees a slot of a full dispatcher would always take it again.
+local function give_turns_back()
+  for index, queue in ipairs(passed_over) do
+    local workspace, late, early = workspace_in(record_of(queue)), now_us + index, now_us + index - #passed_over
+    redis.call("ZADD", turns_of(workspace), "XX", "LT", served_queues[queue] and late or early, queue)
+    redis.call("ZADD", workspaces, "XX", "LT", served_workspaces[workspace] and late or early, workspace)
+  end
+end
+
 go_on_when_full()
 hand_back()
 if wanted == 0 and turns_given > 0 then
@@ -245,8 +262,5 @@ end
 call_with(scored, "ZADD", leases)
 
 local wait_ms = next_turn and math.max(0, math.ceil((next_turn - tick_us) / 1000)) or -1
--- Only this caller waits for the queues that it skipped. For the next, their turn has come.
-for _, queue in ipairs(passed_over) do
-  give_turn(workspace_in(record_of(queue)), queue, now_us)
-end
+give_turns_back()
 return { now_ms, wait_ms, table.concat(claimed, "\n"), table.concat(stamps, " "), lacked_slots and 1 or 0 }

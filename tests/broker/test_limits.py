@@ -177,6 +177,24 @@ async def test_the_reserve_goes_only_to_queues_with_little_in_flight(rig):
     assert Counter(lane_key_of(lease)[0] for lease in await rig.take(10)) == {1: 5, 2: 5}
 
 
+async def test_a_queue_that_a_full_dispatcher_passes_over_is_there_for_the_next(rig):
+    await rig.add(make_queue(), 5)
+    assert len((await rig.broker.claim(Demand(wanted=10, unreserved=0, small=1))).leases) == 1
+    assert len(await rig.take()) == 4
+
+
+@pytest.mark.parametrize("workspaces", [(0, 0), (0, 1), (1, 0), (1, 2), (1, 1, 1, 2)])
+async def test_queues_and_workspaces_take_turns_at_the_slots_of_a_full_dispatcher(rig, workspaces):
+    for id, workspace in enumerate(workspaces, 1):
+        await rig.add(make_queue(id, workspace=workspace), 50)
+    await rig.take(2 * len(workspaces))  # Now none of them may use the reserve.
+    served, freed = [], []
+    for _ in range(12):
+        freed = (await rig.broker.claim(Demand(wanted=11, unreserved=1, small=1), freed, freed)).leases
+        served += [lane_key_of(lease)[0] for lease in freed]
+    assert Counter(served) == ({1: 6, 2: 6} if len(workspaces) == 2 else {1: 2, 2: 2, 3: 2, 4: 6})
+
+
 async def test_a_queue_that_one_dispatcher_skips_keeps_its_turn(rig):
     for id in (1, 2):
         await rig.add(make_queue(id), 2)

@@ -86,6 +86,17 @@ async def test_a_late_claim_is_cut_to_the_share_that_its_workspace_has_by_then(
     assert {lease for call in offered_again.call_args_list for lease in call.args[0]} == late - slow.sending
 
 
+async def test_shards_take_turns_at_the_slots_of_a_full_dispatcher(two_shards):
+    _, _, leases = two_shards
+    await claim_until(leases, 2, WELL)  # Now neither queue may use the reserve.
+    served = []
+    while len(served) < 20:
+        freed = (await leases.claim(Demand(wanted=11, unreserved=1, small=1))).leases
+        leases.free_slots(freed)
+        served += [lane_key_of(lease)[0] for lease in freed]
+    assert 8 <= served.count(WELL) <= 12  # A shard that answers late misses a turn.
+
+
 async def test_a_shard_that_refuses_claims_takes_no_demand_from_the_others(two_shards):
     server, _, leases = two_shards
     for lease in await claim_until(leases, 10, TROUBLED):

@@ -18,6 +18,8 @@ class _Source:
     leases: BrokerLeases
     due_at: float = 0  # When it is worth asking again, on the monotonic clock.
     served_at: float = 0
+    given_room_at: float = 0  # When it last had a part of what is not reserved.
+    lacks_room: bool = False  # It used all of that part, and left tasks waiting.
     shunned_until: float = 0  # After a failure, so that it cannot take the demand of the others.
     is_being_asked: bool = False
 
@@ -26,7 +28,11 @@ class _Source:
         is_in_use = self.leases.link.broker.epoch is not None
         return is_in_use and not self.is_being_asked and self.shunned_until <= time.monotonic()
 
-    def may_have_work(self, now: float) -> bool:
+    def is_worth_asking(self, demand: Demand, now: float) -> bool:
+        if (
+            self.lacks_room and demand.unreserved
+        ):  # Or the shard that has freed a slot would always refill it.
+            return True
         return self.due_at <= now or self.leases.link.has_work.is_set or self.leases.has_any_to_hand_back
 
 
@@ -73,8 +79,11 @@ class ShardedClaims:
         """The shards share the demand evenly. What is left over goes to those that have waited longest."""
         now, token, calls = time.monotonic(), random_token(), []
         self._rounds += 1
-        due = [source for source in self._sources if source.can_be_asked and source.may_have_work(now)]
-        for place, source in enumerate(sorted(due, key=lambda source: source.served_at)):
+        due = [
+            source for source in self._sources if source.can_be_asked and source.is_worth_asking(demand, now)
+        ]
+        due.sort(key=lambda source: source.given_room_at if demand.unreserved else source.served_at)
+        for place, source in enumerate(due):
             wanted, unreserved = (len(range(place, whole, len(due))) for whole in demand[:2])
             if wanted or source.leases.has_any_to_hand_back:
                 source.is_being_asked = True
@@ -106,6 +115,9 @@ class ShardedClaims:
             source.due_at = time.monotonic() + claim.rest_seconds
             if demand.wanted:
                 source.served_at = time.monotonic()
+                source.lacks_room = claim.lacked_slots and demand.unreserved <= len(claim.leases)
+            if demand.unreserved:
+                source.given_room_at = time.monotonic()
             if claim.leases:
                 self._answers.append(claim)
         except Exception:
