@@ -57,6 +57,7 @@ def test_tasks_wait_while_their_secret_is_lost_and_go_once_it_is_rotated(start_s
     assert [team.get(path).status for path in ("/v1/signing-secret", f"/v1/tasks/{task['id']}/delivery")] == [
         503
     ] * 2
+    assert "encryption key" in team.get("/v1/signing-secret").json()["error"]["message"]
     assert team.post(f"{channel['path']}/test").status == 502
     server.api.deliver("work", hook.url)
     assert (hook.count(), team.refresh(task)["attempt_count"]) == (1, 0)

@@ -99,8 +99,7 @@ def result_response(result: TaskResult) -> web.StreamResponse:
 
 def error_response(error: errors.WorklyError) -> web.Response:
     status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
-    # The cause of an outage names hosts and users, which is for the log and not for clients.
-    message = "The database is unavailable. Try again shortly." if status == 503 else str(error)
+    message = error.for_clients if isinstance(error, errors.Unavailable) else str(error)
     response = json_response({"error": {"code": error.code, "message": message}}, status)
     if status in (429, 503):
         wait_seconds = error.wait_seconds if isinstance(error, errors.RateExceeded) else 1

@@ -99,6 +99,8 @@ class Unavailable(WorklyError):
 
     code = "unavailable"
     kind: str  # The name of the subclass in logs and metrics.
+    # The error's own text names hosts and users, which is for the log.
+    for_clients = "The database is unavailable. Try again shortly."
 
     def __init__(self, message: str, store: Store = "database") -> None:
         super().__init__(message)

@@ -74,8 +74,8 @@ def _describe(tool: Tool) -> types.Tool:
 def _explain(error: Exception, tool: str) -> str:
     if isinstance(error, BadArguments):
         return f"invalid arguments: {error}"
-    if isinstance(error, Unavailable):  # Its own text names hosts and users.
-        return f"{error.code}: The database is unavailable. Try again shortly."
+    if isinstance(error, Unavailable):
+        return f"{error.code}: {error.for_clients}"
     if isinstance(error, WorklyError):
         return f"{error.code}: {error}"
     log.error("a tool failed", exc_info=error, extra={"tool": tool})

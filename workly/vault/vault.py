@@ -19,6 +19,10 @@ _REST_SECONDS = 60.0
 
 class CannotDecrypt(Unavailable):
     kind = "unreadable"
+    for_clients = (
+        "A stored secret does not open with this server's encryption key. If that key is lost, rotate the "
+        "secret or PUT its target again."
+    )
 
 
 class Vault:
