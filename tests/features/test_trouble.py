@@ -136,3 +136,28 @@ def test_a_replay_takes_tasks_past_their_expiry_only_if_asked(api, queue, endpoi
     path = f"/v1/queues/{queue}/tasks:retry"
     eventually(lambda: api.post(path, {"dry_run": True}).expect(200)["matched"] == 0)
     assert api.post(path, {"include_expired": True}).expect(200) == {"matched": 1, "retried": 1}
+
+
+def test_mending_the_lanes_of_one_page_hides_none_of_the_next(api, endpoint):
+    queue, refusing = api.create_queue(), endpoint(404)
+    failed = {
+        lane: api.wait(api.enqueue(queue, refusing.url, lane=lane), state="failed") for lane in "abcdef"
+    }
+    listed, page = [], {"next_cursor": ""}
+    while "next_cursor" in page:
+        page = api.get(
+            f"/v1/queues/{queue}/lanes", sort="trouble", limit=2, cursor=page["next_cursor"]
+        ).json()
+        for lane in page["lanes"]:
+            listed.append(lane["name"])
+            api.delete(f"/v1/tasks/{failed[lane['name']]['id']}").expect(204)
+    assert listed == list("abcdef")
+
+
+def test_a_lane_is_found_by_its_own_name_in_any_script(api, hook):
+    queue, names = api.create_queue(), ["Österreich", "Москва"]
+    api.enqueue_batch(queue, [{"url": hook.url, "lane": lane, "delay_seconds": 600} for lane in names])
+    for name in names:
+        assert [one["name"] for one in api.get(f"/v1/queues/{queue}/lanes", search=name).json()["lanes"]] == [
+            name
+        ]

@@ -13,32 +13,33 @@ from workly.engine.transaction import Transaction
 from workly.operations import audit, figures
 from workly.operations.common import Operation, make_cursor, read_cursor
 from workly.operations.context import Context
-from workly.operations.trouble import troubled_lanes
+from workly.operations.trouble import LANE_STATES, troubled_lanes
 from workly.store import lanes
 from workly.wire import queues as wire
+
+_RANKS = {state: rank for rank, state in enumerate(LANE_STATES, -len(LANE_STATES))}
+_UNTROUBLED = 0
 
 
 async def list_lanes(context: Context, queue: str, query: wire.LanesQuery) -> wire.LanePage:
     """List the lanes that have unfinished tasks, a pause or an override: by name, or the troubled first."""
     found, limit = await context.scope.queue(context.db, queue), query.limit
     listing = "lanes" if query.sort == "name" else "lanes by trouble"
-    # A cursor holds how many troubled lanes have been listed, and the last name among the others.
-    passed, after = read_cursor(query.cursor, listing) or (0, "")
-    troubled: dict[str, str | None] = {}
+    # A lane's place is its rank and its name, so one that does not change keeps it while others are mended.
+    after = read_cursor(query.cursor, listing) or (min(_RANKS.values()), "")
+    troubled = {}
     if query.sort == "trouble":
         some = await troubled_lanes(context, context.scope.filter(queue_id=found.id))
-        troubled = {one.name: one.last_error for one in some if query.search.lower() in one.name.lower()}
-    asked = context.db.slow, found.id, after, len(troubled) + limit + 1, query.search
-    others = sorted({*await lanes.busy_names(*asked), *await lanes.gated_names(*asked)} - troubled.keys())
-    names = ([] if after else list(troubled)[passed:]) + others
-    shown, cursor = await _show(context, found, names[:limit]), None
+        troubled = {one.name: one for one in some if query.search.lower() in one.name.lower()}
+    last_other = after[1] if after[0] == _UNTROUBLED else ""
+    asked = context.db.slow, found.id, last_other, len(troubled) + limit + 1, query.search
+    ranks = dict.fromkeys([*await lanes.busy_names(*asked), *await lanes.gated_names(*asked)], _UNTROUBLED)
+    ranks |= {name: _RANKS[one.state] for name, one in troubled.items()}
+    places = sorted((rank, name) for name, rank in ranks.items() if (rank, name) > after)
+    shown = await _show(context, found, [name for _, name in places[:limit]])
     for lane in shown:
-        lane.last_error = troubled.get(lane.name)
-    if len(names) > limit:
-        last = names[limit - 1]
-        cursor = (
-            make_cursor(listing, passed + limit, "") if last in troubled else make_cursor(listing, 0, last)
-        )
+        lane.last_error = troubled[lane.name].last_error if lane.name in troubled else None
+    cursor = make_cursor(listing, *places[limit - 1]) if len(places) > limit else None
     return wire.LanePage(lanes=shown, next_cursor=cursor)
 
 

@@ -10,6 +10,8 @@ from workly.store.filters import Filter
 from workly.store.trouble import MOST_LISTED
 from workly.wire import trouble as wire
 
+LANE_STATES = get_args(wire.LaneState)  # Gravest first.
+
 
 async def list_trouble(context: Context, query: wire.TroubleQuery) -> wire.Trouble:
     """List retrying tasks, and the lanes, schedules, workflows, targets and alert channels in trouble."""
@@ -67,7 +69,7 @@ async def troubled_lanes(context: Context, which: Filter) -> list[wire.TroubledL
         for (id, name), state in states.items()
         if id in owners
     ]
-    return sorted(shown, key=lambda lane: get_args(wire.LaneState).index(lane.state))[:MOST_LISTED]
+    return sorted(shown, key=lambda lane: LANE_STATES.index(lane.state))[:MOST_LISTED]
 
 
 async def _failing_schedules(context: Context) -> list[wire.FailingSchedule]:

@@ -171,7 +171,8 @@ _BUSY_LANES = """
 
 
 def _holds_search(column: str) -> str:
-    return f"(:search = '' OR replace(lower({column}), lower(:search), '') <> lower({column}))"
+    sought = 'lower(:search::text COLLATE "C")'  # As the column is: only ASCII letters have a case there.
+    return f"(:search = '' OR replace(lower({column}), {sought}, '') <> lower({column}))"
 
 
 async def busy_names(sql: Sql, queue_id: int, after: str, limit: int, search: str = "") -> list[str]:
