@@ -10,6 +10,7 @@ from tests.production.test_admission import HEAVY, LIGHT, flooded, waiting
 from workly.domain.tasks import Task
 from workly.engine import record
 from workly.engine.memory import BUDGET_BYTES, MemoryBudget
+from workly.engine.result_memory import ResultMemory, Room
 from workly.engine.results import PendingResult
 from workly.engine.runtime.batcher import BATCH_WEIGHT
 from workly.engine.sharing import Sharing, slots_for
@@ -46,6 +47,27 @@ def test_memory():
             budget.take(task, 7)
     assert not budget.allows(task, 7)
     assert budget.allows(task, 8)
+
+
+def fill(budget, queue_id, lane, size):
+    while budget.allows(task := Task("task", queue_id, 0, 0, size=size, lane=lane), 7):
+        budget.take(task, 7)
+
+
+def test_memory_for_a_lane_and_a_queue_that_have_none_in_a_workspace_that_has_much():
+    budget, size = MemoryBudget(0, Sharing(sql=None)), BUDGET_BYTES // 128
+    for lane in "ab":
+        fill(budget, 1, lane, size)
+    assert budget.allows(Task("task", 1, 0, 0, size=size, lane="idle"), 7)
+    fill(budget, 2, "a", size)
+    assert budget.allows(Task("task", 3, 0, 0, size=size), 7)
+
+
+def test_memory_for_results_in_a_lane_beside_one_whose_bodies_stall():
+    memory, queue = ResultMemory(), make_queue()
+    stalled = [memory.ask(f"task_{number}", Room(queue, (1, "bad"), 1 << 20), None) for number in range(100)]
+    assert stalled.count(True) == 32
+    assert memory.ask("task_good", Room(queue, (1, "good"), 1 << 20), None)
 
 
 def test_the_recorders_backlog(monkeypatch):

@@ -16,6 +16,8 @@ BUDGET_BYTES = 128 << 20
 # Requests up to this size are not counted. The limit on attempts in flight bounds them.
 SMALL_BYTES = 4096
 _SHORTEST_WAIT_MS, _LONGEST_WAIT_MS, _BETWEEN_WAITING_MS = 250, 30_000, 2
+# A lane that has none may take this part of what is free, although its queue has had its share.
+PART_FOR_AN_IDLE_LANE = 1 / 16
 
 
 class MemoryBudget:
@@ -36,22 +38,25 @@ class MemoryBudget:
     def allows(self, task: Task, workspace_id: int = DEFAULT_ID) -> bool:
         size, free = task.size, self._free
         of_queue, of_lane = self._by_queue[task.queue_id], self._by_lane[task.lane_key]
-        if size > SMALL_BYTES and self._is_over_its_share(workspace_id, size):
+        if size > SMALL_BYTES and self._is_over_its_share(workspace_id, task):
             return False
         if size <= SMALL_BYTES or (of_queue == 0 and free > 0):
             return True
-        if of_lane == 0 and size <= free // 64:  # Other lanes of its queue may hang, and it needs little.
+        if of_lane == 0 and size <= free * PART_FOR_AN_IDLE_LANE:
             return True
         # One lane can come to half of the budget, and one queue to three quarters.
         return of_lane + size <= free and of_queue + size <= 3 * free
 
-    def _is_over_its_share(self, workspace_id: int, size: int) -> bool:
-        """One workspace can come to seven eighths of the budget."""
-        used = self._by_workspace[workspace_id]
-        return bool(used and used + size > 7 * self._free and self._sharing and self._sharing.is_needed)
+    def _is_over_its_share(self, workspace_id: int, task: Task) -> bool:
+        """One workspace can come to seven eighths. Half of the rest is for its queues that have none."""
+        used, most = (
+            self._by_workspace[workspace_id],
+            (7 if self._by_queue[task.queue_id] else 15) * self._free,
+        )
+        return bool(used and used + task.size > most and self._sharing and self._sharing.is_needed)
 
     def _waits_for(self, refused: Task, workspace_id: int) -> LaneKey | int:
-        return workspace_id if self._is_over_its_share(workspace_id, refused.size) else refused.lane_key
+        return workspace_id if self._is_over_its_share(workspace_id, refused) else refused.lane_key
 
     def wait_ms(self, refused: Task, now_ms: int, workspace_id: int = DEFAULT_ID) -> int:
         """Waiting tasks are spaced out, or checking a long backlog again would take all our time."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from workly.broker.encoding import Lease
+from workly.broker.encoding import Lease, lane_key_of
 from workly.delivery.reading import Reading
 from workly.domain.queues import Queue
 from workly.engine.result_memory import ResultMemory, Room
@@ -14,7 +14,7 @@ class _MemoryOfQueue(NamedTuple):
     queue: Queue
 
     def ask(self, holder: Lease, size: int, when_granted: Callable[[], None]) -> bool:
-        return self.memory.ask(holder, Room(self.queue, size), when_granted)
+        return self.memory.ask(holder, Room(self.queue, lane_key_of(holder), size), when_granted)
 
     def shrink(self, holder: Lease, size: int) -> None:
         self.memory.shrink(holder, size)
