@@ -4,6 +4,7 @@ An operation's parameters are filled by name: `query`, `body`, `traceparent`, or
 """
 
 import inspect
+from collections.abc import Iterable
 from typing import Any, get_args, get_origin, get_type_hints
 
 import msgspec
@@ -22,6 +23,7 @@ class Route:
         *roles: Role,
         root_only: bool = False,
         strict: bool = False,
+        refuses: Iterable[str] = (),
         needs_body: bool = True,
         most_tasks: int = 0,
         takes_value: bool = False,
@@ -31,6 +33,8 @@ class Route:
         self.root_only = root_only  # Not even an admin may call it, but only the server's own key.
         # A slip would widen what it does, so unknown keys, nulls and query parameters are refused.
         self.strict = strict
+        # A route that has always ignored unknown names still refuses those that were meant to narrow it.
+        self.refuses = frozenset(refuses)
         self.needs_body = needs_body  # If not, none at all stands for `{}`.
         self.most_tasks = most_tasks  # A route that enqueues goes through admission control.
         self.takes_value = takes_value  # Its body may hold 1 MiB of JSON, however small payloads must be.

@@ -71,12 +71,13 @@ async def _cancel_all(context: Context, operation: Operation, queue: str, body: 
     await _record(context, operation, queue, body, matched)
     if body.dry_run:
         return Cancelled(matched=matched, cancelled=0, as_of=show_time_if(which.as_of))
-    cancelled = await _act(context, which, _cancel)
+    # The head of an ordered lane goes last, or each batch would release a task that the next was to cancel.
+    cancelled = await _act(context, which, _cancel, newest_first=found.lanes.ordered)
     if found.settings.max_concurrency <= MOST_SLOTS:
         # Those that were started ahead looked as if in flight. By now they are, or have been taken back.
         await outwait_lines()
         await asyncio.sleep(_TAKING_BACK_SECONDS)
-        cancelled += await _act(context, which, _cancel)
+        cancelled += await _act(context, which, _cancel, newest_first=found.lanes.ordered)
     return Cancelled(matched=max(matched, cancelled), cancelled=cancelled)
 
 
@@ -130,17 +131,19 @@ def filter_of(context: Context, body: BulkFilter, queue_id: int | None) -> Filte
     )
 
 
-async def _act(context: Context, which: Filter, action: Action) -> int:
+async def _act(context: Context, which: Filter, action: Action, *, newest_first: bool = False) -> int:
     async def on_batch(found: list[Task], done: int, transaction: Transaction) -> int:
         await transaction.lock_tasks(found)
         if which.queue_id not in transaction.queues:
             return 0
-        locked = await listing.matching(transaction.sql, [task.id for task in found], which)
+        # A replay would clear the expiry of a task that has reached it since the call began.
+        by_now = replace(which, unexpired_at=transaction.now) if which.unexpired_at else which
+        locked = await listing.matching(transaction.sql, [task.id for task in found], by_now)
         await transaction.apply([action(task, transaction.now, done + n) for n, task in enumerate(locked)])
         return len(locked)
 
-    done, after = 0, None
-    while found := await listing.tasks_page(context.db.slow, which, Order(descending=False), after, _BATCH):
+    done, after, order = 0, None, Order(descending=newest_first)
+    while found := await listing.tasks_page(context.db.slow, which, order, after, _BATCH):
         done += await context.transactions.run(partial(on_batch, found, done))
         after = 0, found[-1].id
         await asyncio.sleep(0)

@@ -28,13 +28,21 @@ async def cancel_group(context: Context, id: str) -> wire.Group:
         )
 
     await context.transactions.run(close_and_record)
-    after = ""
-    while found := await tasks.unfinished_in_group(context.db, id, after, _BATCH):
+    await _cancel_all(context, id)
+    await outwait_lines()  # Another call may have cancelled them a moment ago.
+    return await get_group(context, id)
+
+
+async def _cancel_all(context: Context, id: str, *, newest_first: bool = False) -> None:
+    """The oldest would be sent soonest. But cancelling the head of an ordered lane releases its next task."""
+    after = None
+    while found := await tasks.unfinished_in_group(context.db, id, after, _BATCH, newest_first=newest_first):
+        if not newest_first and any(task.position is not None for task in found):
+            await _cancel_all(context, id, newest_first=True)
+            return
         await context.transactions.run(partial(_cancel, found))
         after = found[-1].id
         await asyncio.sleep(0)
-    await outwait_lines()  # Another call may have cancelled them a moment ago.
-    return await get_group(context, id)
 
 
 async def _cancel(found: list[Task], transaction: Transaction) -> None:

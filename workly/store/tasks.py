@@ -108,10 +108,14 @@ async def with_pending(sql: Sql, queue_ids: Iterable[int]) -> set[int]:
     return await with_more_pending_than(sql, queue_ids, 0)
 
 
-async def unfinished_in_group(sql: Sql, group_id: str, after_id: str, limit: int) -> list[Task]:
-    query = f"""SELECT {TASK} FROM live_tasks WHERE group_id = :group_id AND id > :after AND {UNFINISHED}
-                ORDER BY id LIMIT :limit"""
-    return as_tasks(await sql.fetch(query, group_id=group_id, after=after_id, limit=limit))
+async def unfinished_in_group(
+    sql: Sql, group_id: str, after_id: str | None, limit: int, *, newest_first: bool
+) -> list[Task]:
+    beyond, direction, start = ("<", "DESC", "~") if newest_first else (">", "ASC", "")
+    query = f"""SELECT {TASK} FROM live_tasks
+                WHERE group_id = :group_id AND id {beyond} :after AND {UNFINISHED}
+                ORDER BY id {direction} LIMIT :limit"""
+    return as_tasks(await sql.fetch(query, group_id=group_id, after=after_id or start, limit=limit))
 
 
 async def in_flight(sql: Sql) -> list[Task]:
