@@ -172,3 +172,11 @@ def test_behind_a_long_dump_it_gives_up_and_says_why(database, postgres, offline
 
     assert "(pg_dump as postgres) keeps a lock on attempts" in line
     assert database.sql("TABLE workly_version") == "0001"
+
+
+@only_postgres
+def test_a_view_that_is_in_the_way_is_named(database, migrate):
+    database.sql("CREATE VIEW daily_report AS SELECT * FROM tasks")
+    migration = migrate()
+    assert migration.wait_exit() == 1
+    assert "view daily_report depends on" in migration.log()

@@ -12,6 +12,7 @@ from tests.harness import Postgres, Redis, free_port
 from workly.domain.errors import StartupError, Unavailable
 from workly.server import commands
 from workly.store.connection import open_database
+from workly.store.postgres_url import PostgresUrl
 
 PASSWORD = "hunter#2@/%:?[x]"
 LOGIN = f"app:{quote(PASSWORD, safe='')}"
@@ -199,3 +200,9 @@ def test_a_database_that_refuses_is_explained_in_one_line(hosted, rest, reason):
     [line] = str(refusal.value).splitlines()
     assert reason in line
     assert "hunter" not in line
+
+
+def test_options_that_the_first_release_ignored_are_named():
+    url = PostgresUrl("postgres://app@db:5432/a?dbname=b&user=app&connect_timeout=10s")
+    assert (url.overriding, url.ignored) == (["dbname"], ["connect_timeout"])
+    assert PostgresUrl("postgres:///?host=db&port=6432&dbname=b&connect_timeout=0").overriding == []

@@ -20,6 +20,7 @@ _INSTEAD_OF_OPTION = {
     "schema": "To choose a schema, write search_path. Tables that exist are not moved.",
     "channel_binding": "To be sure of the server, write sslmode=verify-full.",
     "ssl": "Write sslmode.",
+    "connect_timeout": "Write a whole number of seconds.",
 }
 
 
@@ -53,6 +54,7 @@ async def check_server(db: Postgres) -> list[Finding]:
         _check_role(settings["transaction_read_only"] == "on", where),
         _check_search_path(schema, where, is_ignored=connector.ignores_search_path),
         *map(_warn_of_option, connector.url.ignored),
+        *map(_warn_of_override, connector.url.overriding),
         *(
             Finding("Postgres settings", Verdict.WARNING, f"{where} has {name} off, so {risk}. Turn it on.")
             for name, risk in _RISKY_WHEN_OFF.items()
@@ -94,6 +96,13 @@ def _check_search_path(schema: str | None, where: str, *, is_ignored: bool) -> F
 def _warn_of_option(name: str) -> Finding:
     advice = f"{SETTING}: the option {name!r} is ignored. {_INSTEAD_OF_OPTION.get(name, '')}"
     return Finding("Postgres URL", Verdict.WARNING, advice.strip())
+
+
+def _warn_of_override(name: str) -> Finding:
+    advice = (
+        f"{SETTING}: the option {name!r} overrides that part of the URL. Keep only the one that you mean."
+    )
+    return Finding("Postgres URL", Verdict.WARNING, advice)
 
 
 async def check_may_migrate(sql: Sql) -> Finding:

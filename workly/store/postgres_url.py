@@ -46,7 +46,8 @@ class PostgresUrl:
         self._hosts = _hosts_of(address)
         places = [f"{host.address}:{host.port or _DEFAULT_PORT}" for host in self._hosts if host.address]
         self.shown = ",".join(places) or "the local socket"
-        self._connect_seconds = min(_connect_timeout(given), _ALL_HOSTS_SECONDS / len(self._hosts))
+        asked_seconds = _connect_timeout(given)
+        self._connect_seconds = min(asked_seconds or _CONNECT_SECONDS, _ALL_HOSTS_SECONDS / len(self._hosts))
 
         login = {"user": address.user, "password": address.password, "dbname": address.path}
         self._options = {"application_name": "workly"} | {name: text for name, text in login.items() if text}
@@ -54,6 +55,10 @@ class PostgresUrl:
             self._options["sslmode"] = "require"
         self._options |= {name: text for name, text in given.items() if name in _FOR_ASYNCPG}
         self.ignored = sorted({name for name, _ in given.items() - _ASKS_FOR_TLS} - _FOR_ASYNCPG - _READ_HERE)
+        if asked_seconds is None:  # The first release took any text.
+            self.ignored.append("connect_timeout")
+        # The first release went by the URL's own part instead, and so perhaps to another database.
+        self.overriding = _overriding(address)
 
         switches = given.get("options", "")
         self._as_given = {name: given[name] for name in ("options", "search_path") if name in given}
@@ -146,8 +151,18 @@ def _port(text: str) -> int:
     return int(text or _DEFAULT_PORT)
 
 
-def _connect_timeout(options: dict[str, str]) -> int:
+def _connect_timeout(options: dict[str, str]) -> int | None:
+    """0 if there is none, and None if it is not a number."""
     text = options.get("connect_timeout", "0")
-    if not re.fullmatch(r"-?[0-9]+", text):
-        raise StartupError(f"{SETTING}: connect_timeout must be a whole number of seconds")
-    return int(text) if int(text) > 0 else _CONNECT_SECONDS
+    return max(0, int(text)) if re.fullmatch(r"-?[0-9]+", text) else None
+
+
+def _overriding(address: Address) -> list[str]:
+    """The options that say something other than the same part of the URL."""
+    parts = {
+        "host": ",".join(name for name, _ in address.hosts),
+        "port": ",".join(str(port) for _, port in address.hosts if port),
+        "user": address.user,
+        "dbname": address.path,
+    }
+    return [name for name, text in parts.items() if text and address.options.get(name, text) != text]

@@ -70,5 +70,8 @@ async def migrate(database: Database) -> bool:
     try:
         await database.run_with_sqlalchemy(upgrade)
     except DBAPIError as error:
-        raise StartupError(f"Cannot migrate the database: {str(error.orig).splitlines()[0]}") from error
+        first, *details = str(error.orig).splitlines()
+        # Only the details name a view that is in the way. Other details may show a row.
+        views = [line.removeprefix("DETAIL:").strip() for line in details if " depends on " in line]
+        raise StartupError(f"Cannot migrate the database: {'; '.join([first, *views[:1]])}") from error
     return True
