@@ -1,5 +1,7 @@
 """A dispatcher takes no more than it can hold, send and record."""
 
+import asyncio
+
 from tests.engine.run import DATABASE
 from tests.engine.world import TICK_MS
 from workly.engine import memory, record
@@ -73,3 +75,14 @@ async def test_a_request_larger_than_the_whole_budget_goes_alone(world, monkeypa
     await world.one.do("dispatch", "dispatch")
     assert world.sent == [first]
     assert world.receiver.waiting[0].body == LARGE.encode()
+
+
+async def test_a_stop_uses_what_is_left_of_its_grace_to_record_results(world):
+    task_id = await world.enqueue()
+    await world.one.step("dispatch")
+    await world.answer_all()
+    stopping = asyncio.create_task(world.one.engine.dispatcher.stop(grace_seconds=60, recording_seconds=0))
+    assert not (await asyncio.wait([stopping], timeout=0.1))[0]
+    await world.one.step("record")
+    await stopping
+    assert await world.outcomes(task_id) == ["success"]

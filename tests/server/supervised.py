@@ -6,7 +6,7 @@ import signal
 import sys
 
 from workly.domain.errors import StartupError
-from workly.server.supervisor import supervise
+from workly.server import supervisor
 
 log = logging.getLogger("child")
 
@@ -19,7 +19,8 @@ def run_child(role, lifeline):
     signal.signal(signal.SIGTERM, signal.SIG_IGN if role == "stubborn" else signal.default_int_handler)
     try:
         log.info("ready", extra={"role": role})
-        select.select([lifeline], [], [])
+        while not select.select([lifeline.fd], [], [], supervisor.BEAT_SECONDS)[0]:
+            lifeline.beat()
         log.info("orphaned", extra={"role": role})
     except KeyboardInterrupt:
         log.info("finishing", extra={"role": role})
@@ -30,4 +31,5 @@ if __name__ == "__main__":
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter(line, defaults={"pid": 0}))
     logging.basicConfig(level=logging.INFO, handlers=[handler])
-    supervise(sys.argv[2:], run_child, grace_seconds=float(sys.argv[1]))
+    supervisor.BEAT_SECONDS = 0.3
+    supervisor.supervise(sys.argv[2:], run_child, grace_seconds=float(sys.argv[1]))

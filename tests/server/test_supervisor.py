@@ -51,8 +51,8 @@ def test_a_child_that_outstays_the_grace_is_killed(run):
     assert not psutil.pid_exists(child["by"])
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-def test_a_dead_child_is_replaced_and_the_others_run_on(run, number):
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP])
+def test_a_dead_or_frozen_child_is_replaced_and_the_others_run_on(run, number):
     parent = run(Supervised("api", "dispatcher"))
     first = {record["role"]: record["by"] for record in parent.wait_said("ready", 2)}
 

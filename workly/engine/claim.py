@@ -4,6 +4,7 @@
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 
@@ -22,6 +23,8 @@ from workly.engine.sharing import Sharing, slots_for
 from workly.engine.start import Starter
 from workly.store import installation
 from workly.store.sql import Database
+
+log = logging.getLogger(__name__)
 
 
 class Dispatcher:
@@ -105,15 +108,18 @@ class Dispatcher:
     async def stop(self, grace_seconds: float, recording_seconds: float) -> None:
         """Let the attempts in flight end, or cut them off, and wait until their results are written."""
         self._is_stopping = True
-        await _until_none(grace_seconds, lambda: self._leases.count_sending)
+        leases, cut_off_at = self._leases, time.monotonic() + grace_seconds
+        await _until_none(cut_off_at, lambda: leases.count_sending)
         self._deliverer.cut_off()
+        # What is left of the grace may see the end of an outage of the database.
         await _until_none(
-            recording_seconds, lambda: self._leases.count_sending + self._leases.count_recording
+            cut_off_at + recording_seconds, lambda: leases.count_sending + leases.count_recording
         )
+        if left := leases.count_sending + leases.count_recording:
+            log.warning("results were not recorded, so their tasks will be sent again", extra={"count": left})
 
 
-async def _until_none(seconds: float, count: Callable[[], int]) -> None:
-    deadline = time.monotonic() + seconds
+async def _until_none(deadline: float, count: Callable[[], int]) -> None:
     while True:
         await asyncio.sleep(0.02)  # This comes first, so that a claim that is under way shows up.
         if not count() or time.monotonic() > deadline:

@@ -4,9 +4,7 @@ import asyncio
 import contextlib
 import gc
 import logging
-import signal
 import sys
-import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +20,8 @@ from workly.server.ports import Port
 from workly.server.preflight import Preflight
 from workly.server.process import STOP_MARGIN_SECONDS, open_process
 from workly.server.settings import Mode, Settings, load
-from workly.server.supervisor import supervise
+from workly.server.stop import Stop
+from workly.server.supervisor import Lifeline, supervise
 from workly.store import schema
 from workly.store.connection import describe, is_sqlite, open_database
 
@@ -64,7 +63,14 @@ def serve(flags: Mapping[str, Any]) -> None:
     if not settings.redis_url or is_sqlite(settings.database_url):  # Neither can be shared between processes.
         uvloop.run(server.run_process(settings.role))
         return
-    server.installation_id = uvloop.run(server.prepare_for_children())
+
+    async def prepare() -> str | None:
+        return await Stop().unless_asked(server.prepare_for_children())
+
+    with server.port.held():
+        server.installation_id = uvloop.run(prepare())
+    if server.installation_id is None:
+        return
     roles = ["api"] * settings.api_processes + ["dispatcher"] * settings.dispatcher_processes
     with TemporaryDirectory(prefix="workly-metrics-") as folder:
         server.metrics_folder = Path(folder)
@@ -133,13 +139,15 @@ class _Server:
         return installation_id
 
     async def run_process(
-        self, role: str, *, lifeline: int | None = None, on_ready: Callable[[], None] | None = None
+        self, role: str, *, lifeline: Lifeline | None = None, on_ready: Callable[[], None] | None = None
     ) -> None:
         settings, is_child = self.settings, lifeline is not None
-        stop, preflight = _Stop(lifeline), Preflight(settings)
+        stop, preflight = Stop(lifeline), Preflight(settings)
         async with contextlib.AsyncExitStack() as stack:
             db = await stack.enter_async_context(contextlib.aclosing(open_database(settings.database_url)))
-            installation_id = self.installation_id or await preflight.prepare_database(db)
+            installation_id = self.installation_id or await stop.unless_asked(preflight.prepare_database(db))
+            if installation_id is None:
+                return
             if not is_child:
                 async with open_process(settings, db, installation_id, sockets=1, dispatches=False) as trial:
                     await preflight.check_redis(trial.engine.links)
@@ -183,44 +191,3 @@ class _Server:
                 await asyncio.gather(
                     process.finish_attempts(grace_seconds), *(one.stop() for one in listeners)
                 )
-
-
-class _Stop:
-    """Whatever ends a process: a signal, its parent's death, or a failure in `on_ready`."""
-
-    def __init__(self, lifeline: int | None) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._asked = asyncio.Event()
-        self._error: BaseException | None = None
-        self._loop.add_signal_handler(signal.SIGTERM, self._asked.set)
-        if lifeline is None:
-            self._loop.add_signal_handler(signal.SIGINT, self._on_interrupt)
-        else:
-            self._loop.add_reader(lifeline, self._on_orphaned, lifeline)
-
-    def _on_interrupt(self) -> None:
-        self._asked.set()
-        self._loop.remove_signal_handler(signal.SIGINT)
-        signal.signal(
-            signal.SIGINT, signal.SIG_DFL
-        )  # A second Ctrl-C does not wait, and loses nothing either.
-
-    def _on_orphaned(self, lifeline: int) -> None:
-        self._loop.remove_reader(lifeline)
-        self._asked.set()
-
-    def run_in_thread(self, work: Callable[[], None]) -> None:
-        def run() -> None:
-            try:
-                work()
-            except BaseException as error:
-                if not self._asked.is_set():
-                    self._error = error
-                    self._loop.call_soon_threadsafe(self._asked.set)
-
-        threading.Thread(target=run, daemon=True).start()
-
-    async def wait(self) -> None:
-        await self._asked.wait()
-        if self._error:
-            raise self._error

@@ -1,6 +1,8 @@
 """Listening sockets. Each process opens its own on the same port, and the kernel shares out the clients."""
 
+import contextlib
 import socket
+from collections.abc import Iterator
 from typing import Any
 
 from workly.domain.errors import StartupError
@@ -9,7 +11,7 @@ _BACKLOG = 1024
 
 
 class Port:
-    """MaybeCreated before any process starts, to find out that the port is free."""
+    """Made before any process starts, to find out that the port is free."""
 
     def __init__(self, host: str | None, number: int) -> None:
         self._host = host.strip("[]") if host else "::" if socket.has_dualstack_ipv6() else "0.0.0.0"
@@ -33,10 +35,29 @@ class Port:
         host = "127.0.0.1" if self._host in ("::", "0.0.0.0") else self._host
         return f"http://[{host}]:{self.number}" if ":" in host else f"http://{host}:{self.number}"
 
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep another server from finding the port free while this one starts. No client is let in."""
+        with socket.socket(self._family) as holder:
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)  # Old connections may linger.
+            if self._family == socket.AF_INET6:
+                holder.setsockopt(
+                    socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, not self._options["dualstack_ipv6"]
+                )
+            with self._explaining():
+                holder.bind((self._host, self.number))
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, False)
+            yield
+
     def listen(self, *, shared: bool) -> socket.socket:
-        try:
+        with self._explaining():
             return socket.create_server(
                 (self._host, self.number), backlog=_BACKLOG, reuse_port=shared, **self._options
             )
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise StartupError(f"Cannot listen on port {self.number}: {error.strerror}") from None

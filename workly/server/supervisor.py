@@ -1,17 +1,18 @@
-"""The parent of `workly serve`: it starts the children, replaces the dead, and stops them all.
+"""The parent of `workly serve`: it starts the children, replaces the dead and the frozen, and stops them all.
 
 It has no threads and no event loop, so that it is safe to fork at any time.
 """
 
 import logging
+import mmap
 import os
 import select
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from typing import NoReturn
+from dataclasses import dataclass, field
+from typing import NamedTuple, NoReturn
 
 from workly.domain.errors import StartupError
 
@@ -21,16 +22,29 @@ FIRST_DELAY_SECONDS = 0.1
 LONGEST_DELAY_SECONDS = 10.0
 # A child that lived this long did not die of starting, so its successor need not wait longer.
 STEADY_SECONDS = 10.0
+# A child that misses this many heartbeats is frozen. They are counted, since a whole machine may pause.
+BEAT_SECONDS, MOST_MISSED_BEATS = 5.0, 9
 
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
 _SIGNALS = {*_STOP_SIGNALS, signal.SIGCHLD}
 
 
-def supervise(roles: Sequence[str], run_child: Callable[[str, int], None], grace_seconds: float) -> None:
-    """Keep one child per role until SIGTERM or SIGINT; then give them `grace_seconds` to end.
+class Lifeline(NamedTuple):
+    """What ties a child to its parent."""
 
-    A child runs `run_child(role, lifeline_fd)`. The lifeline becomes readable when the parent dies.
-    """
+    fd: int  # It becomes readable when the parent dies.
+    missed_beats: mmap.mmap  # One byte that the two share.
+
+    def beat(self) -> None:
+        """Call this every `BEAT_SECONDS`."""
+        self.missed_beats[0] = 0
+
+
+RunChild = Callable[[str, Lifeline], None]
+
+
+def supervise(roles: Sequence[str], run_child: RunChild, grace_seconds: float) -> None:
+    """Keep one child per role until SIGTERM or SIGINT; then give them `grace_seconds` to end."""
     with ExitStack() as cleanup:
         parent = _Parent([_Place(role) for role in roles], run_child, cleanup)
         try:
@@ -51,12 +65,11 @@ class _Place:
     role: str
     start_at: float = 0.0
     delay: float = 0.0
+    missed_beats: mmap.mmap = field(default_factory=lambda: mmap.mmap(-1, 1))
 
 
 class _Parent:
-    def __init__(
-        self, places: list[_Place], run_child: Callable[[str, int], None], cleanup: ExitStack
-    ) -> None:
+    def __init__(self, places: list[_Place], run_child: RunChild, cleanup: ExitStack) -> None:
         self._run_child = run_child
         self._vacant = places
         self._children: dict[int, _Place] = {}
@@ -72,7 +85,11 @@ class _Parent:
             cleanup.callback(signal.signal, number, signal.signal(number, lambda *_: None))
 
     def keep_children(self) -> None:
-        while not self._wait(until=min((place.start_at for place in self._vacant), default=None)):
+        listen_at = time.monotonic() + BEAT_SECONDS
+        while not self._wait(until=min([listen_at, *(place.start_at for place in self._vacant)])):
+            if time.monotonic() >= listen_at:
+                listen_at = time.monotonic() + BEAT_SECONDS
+                self._kill_frozen()
             for pid, place, ending in self._reap():
                 log.error("process died", extra={"role": place.role, "pid": pid, "cause": ending})
                 self._vacate(place)
@@ -96,10 +113,17 @@ class _Parent:
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
 
-    def _wait(self, until: float | None) -> bool:
+    def _kill_frozen(self) -> None:
+        for pid, place in self._children.items():
+            if place.missed_beats[0] < MOST_MISSED_BEATS:
+                place.missed_beats[0] += 1
+            else:
+                log.error("process is frozen, and is killed", extra={"role": place.role, "pid": pid})
+                os.kill(pid, signal.SIGKILL)
+
+    def _wait(self, until: float) -> bool:
         """Sleep until then, or until a signal, and return whether that was one to stop."""
-        timeout = None if until is None else max(0, until - time.monotonic())
-        signalled, _, _ = select.select([self._signals], [], [], timeout)
+        signalled, _, _ = select.select([self._signals], [], [], max(0, until - time.monotonic()))
         return bool(signalled) and not _STOP_SIGNALS.isdisjoint(os.read(self._signals, 1024))
 
     def _reap(self) -> Iterator[tuple[int, _Place, str]]:
@@ -117,13 +141,14 @@ class _Parent:
         self._vacant.append(place)
 
     def _start(self, place: _Place) -> None:
-        place.start_at = time.monotonic()
+        place.start_at, lifeline = time.monotonic(), Lifeline(self._lifeline, place.missed_beats)
+        lifeline.beat()
         # Blocked, or a signal for the new child would reach the parent's pipe and stop everyone.
         signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
         try:
             pid = os.fork()
             if pid == 0:
-                self._be_child(place.role)
+                self._be_child(place.role, lifeline)
         except OSError as error:
             log.error("process could not be started", extra={"role": place.role, "cause": error.strerror})
             self._vacate(place)
@@ -133,7 +158,7 @@ class _Parent:
         finally:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
 
-    def _be_child(self, role: str) -> NoReturn:
+    def _be_child(self, role: str, lifeline: Lifeline) -> NoReturn:
         status = 1
         try:
             signal.set_wakeup_fd(-1)
@@ -143,7 +168,7 @@ class _Parent:
             for file in self._own_files:
                 os.close(file)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
-            self._run_child(role, self._lifeline)
+            self._run_child(role, lifeline)
             status = 0
         except StartupError as error:
             log.error("%s", error, extra={"role": role})

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import logging
 import re
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
@@ -19,6 +20,8 @@ from workly.store.postgres_errors import DRIVER_ERRORS, translate
 from workly.store.postgres_url import PostgresUrl
 from workly.store.sql import Batch, Columns, Pool, Row, Sql, Statement, T
 from workly.store.timeouts import Timeout, timeouts_of
+
+log = logging.getLogger(__name__)
 
 # Every quick statement goes by an index. Saying so keeps a plan that was made on an empty table, and then
 # cached, from scanning that table once it is large. The TCP timeout frees the row locks of a statement whose
@@ -49,6 +52,7 @@ _BEGIN = (
 )
 # Plans are dropped every few seconds, so that they follow the tables' growth.
 _PLAN_SECONDS = 5
+_MIGRATION_IDLE_MS = 30_000
 _MIGRATION_LOCK = 0x776F726B6C79
 _DEADLOCK_RETRIES = 5
 _PARAMETER = re.compile(r"(?<![:\w']):(\w+)")
@@ -293,9 +297,14 @@ class Postgres:
                 *self.connector.set_url_settings,
                 "SET LOCAL statement_timeout = 0",
                 "SET LOCAL lock_timeout = 0",
-                f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})",
+                # If this process freezes, its locks must not stop every other server for good.
+                f"SET LOCAL idle_in_transaction_session_timeout = {_MIGRATION_IDLE_MS}",
             ):
                 await connection.exec_driver_sql(statement)
+            locking = await connection.exec_driver_sql(f"SELECT pg_try_advisory_xact_lock({_MIGRATION_LOCK})")
+            if not locking.scalar():
+                log.info("waiting for another server's migration")
+                await connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
             await connection.run_sync(work)
 
     async def run_without_transaction(self, command: str, *, is_brief: bool = False) -> None:

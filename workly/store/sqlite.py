@@ -6,6 +6,7 @@ import functools
 import itertools
 import re
 import sqlite3
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,12 +15,14 @@ from typing import Any, NamedTuple
 import orjson
 
 from workly.domain.errors import LockTimeout, Refused, StartupError
+from workly.domain.ids import random_token
 from workly.store.hints import Hints
 from workly.store.places import NO_PART
 from workly.store.planner import ANY_ID
 from workly.store.sql import Batch, Columns, Pool, Row, Sql, Statement, T
 from workly.store.sqlite_checks import require_version
 
+_WAIT_FOR_A_LOCK_SECONDS = 5.0
 _SPELLINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -161,12 +164,13 @@ async def _in_thread(work: Callable[[], T]) -> T:
 
 class Sqlite:
     is_private = True
-    identity = "''"
     hints = _Session.hints
 
     def __init__(self, path: Path) -> None:
         require_version()
         self._path = path
+        # Nothing tells a file from its backup, so Redis is rebuilt at every start.
+        self.identity = f"'{random_token()}'"
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._lock_file = path.with_name(f"{path.name}-lock").open("w")
@@ -176,6 +180,7 @@ class Sqlite:
             raise StartupError(f"Another Workly server is using {path}.") from None
         except (OSError, sqlite3.Error) as error:
             raise StartupError(f"Cannot open the database {path}: {error}") from None
+        self._writer.connection.execute("PRAGMA busy_timeout = 0")  # SQLite's own wait would block the loop.
         self.hot: Pool = self
         self.slow: Sql = self._slow
         self._turn_to_write = asyncio.Lock()
@@ -186,16 +191,27 @@ class Sqlite:
         return await self.transact(lambda sql: sql.fetch(query, batch, **values))
 
     async def transact(self, work: Callable[[Sql], Awaitable[T]]) -> T:
-        connection = self._writer.connection
+        connection, deadline = self._writer.connection, time.monotonic() + _WAIT_FOR_A_LOCK_SECONDS
         async with self._turn_to_write:
+            await self._begin(deadline)
             with _as_unavailable():
-                connection.execute("BEGIN IMMEDIATE")
                 try:
                     result = await work(self._writer)
                     await _in_thread(connection.commit)
                 finally:
                     connection.rollback()
             return result
+
+    async def _begin(self, deadline: float) -> None:
+        """Another program, such as a database browser, may hold the write lock."""
+        while True:
+            try:
+                self._writer.run("BEGIN IMMEDIATE", (), {})
+                return
+            except LockTimeout:
+                if time.monotonic() >= deadline:
+                    raise
+            await asyncio.sleep(0.02)
 
     async def table_names(self) -> set[str]:
         return {name for (name,) in await self.fetch("SELECT name FROM sqlite_master WHERE type = 'table'")}
