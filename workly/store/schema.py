@@ -60,6 +60,7 @@ async def migrate(database: Database) -> bool:
         return False
     from alembic import command
     from alembic.config import Config
+    from asyncpg import DependentObjectsStillExistError
     from sqlalchemy.exc import DBAPIError
 
     def upgrade(connection: Any) -> None:
@@ -70,8 +71,9 @@ async def migrate(database: Database) -> bool:
     try:
         await database.run_with_sqlalchemy(upgrade)
     except DBAPIError as error:
-        first, *details = str(error.orig).splitlines()
-        # Only the details name a view that is in the way. Other details may show a row.
-        views = [line.removeprefix("DETAIL:").strip() for line in details if " depends on " in line]
-        raise StartupError(f"Cannot migrate the database: {'; '.join([first, *views[:1]])}") from error
+        cause = str(error.orig).splitlines()[0]
+        # Only the detail names a view that is in the way. That of another error may show a row.
+        if error.orig and isinstance(refusal := error.orig.__cause__, DependentObjectsStillExistError):
+            cause += f": {str(refusal.detail).splitlines()[0]}"
+        raise StartupError(f"Cannot migrate the database: {cause}") from error
     return True
