@@ -7,6 +7,7 @@ A real one would also verify the request's signature, as those in receivers/ do.
 import json
 import os
 import time
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.request import Request, urlopen
 
@@ -22,9 +23,8 @@ def call(method, path, body=None):
 def refund(task_id, attempt, order):
     """Return the headers and the body of the reply."""
     saved = call("GET", f"/tasks/{task_id}/checkpoints")
-    done, signals = (
-        {one["name"]: one.get("value") for one in saved[kind]} for kind in ("checkpoints", "signals")
-    )
+    done = {one["name"]: one.get("value") for one in saved["checkpoints"]}
+    decision = next((one for one in saved["signals"] if one["name"] == "decision"), None)
 
     def save(name, value):
         return call("PUT", f"/tasks/{task_id}/checkpoints/{name}", {"attempt": attempt, "value": value})[
@@ -36,11 +36,13 @@ def refund(task_id, attempt, order):
         done["deadline"] = save("deadline", time.time() + order["seconds_to_decide"])
 
     seconds_left = done["deadline"] - time.time()
-    if "decision" not in signals and seconds_left > 0:
+    if not decision and seconds_left > 0:
         return {"Workly-Resume-On": "signal/decision", "Workly-Snooze": f"{seconds_left:.3f}"}, {}
 
-    # The first write wins, so a signal that comes after the timeout changes nothing, even in a retry.
-    return {}, save("verdict", signals.get("decision", {"approved": False, "by": "timeout"}))
+    # The task may wake late, as after an outage, and find a signal that came after the deadline.
+    is_in_time = decision and datetime.fromisoformat(decision["created_at"]).timestamp() <= done["deadline"]
+    # The first write wins, so a retry gives the same verdict.
+    return {}, save("verdict", decision.get("value") if is_in_time else {"approved": False, "by": "timeout"})
 
 
 class Handler(BaseHTTPRequestHandler):

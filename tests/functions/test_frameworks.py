@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 from contextlib import ExitStack
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from uuid import uuid4
 
@@ -259,6 +259,17 @@ def test_a_map_whose_task_was_erased_does_not_run_it_again(site):
     assert (
         f"item 0 of the group {group.value} is gone" in site.admin.tasks.attempts(parent.id)[-1].response_body
     )
+
+
+@on_one_site
+def test_a_signal_that_comes_after_the_timeout_is_too_late_however_late_the_task_wakes(site):
+    handle = site.tasks.approval.enqueue()
+    site.wait_for_note(handle, "gate")
+    deadline = datetime.fromisoformat(site.admin.tasks.checkpoints(handle.id).checkpoints[0].value)
+    eventually(lambda: now() > deadline + timedelta(milliseconds=20))
+    handle.signal("decision", "approved")
+    site.open_gate(handle)
+    assert handle.result(PATIENCE) is None
 
 
 @on_one_site

@@ -218,6 +218,16 @@ def test_a_map_enqueues_once_and_raises_as_a_result_would(app, memory):
     assert [call.function for call in memory.enqueued].count("invert") == 4
 
 
+def test_a_function_that_a_decorator_keeps_from_running_says_so(app, memory):
+    async def work():
+        pass
+
+    for name, function in {"async def": lambda: work(), "generator": lambda: iter(n for n in [1])}.items():
+        with pytest.raises(workly.TaskFailed, match="TypeError") as failed:
+            app.task(function, name=name[:5], max_attempts=1).enqueue().result()
+        assert name in str(failed.value.__cause__)
+
+
 def test_a_mapped_function_cannot_have_a_key(app, memory):
     child = app.task(name="child", idempotency_key="k")(lambda item: item)
 

@@ -192,3 +192,45 @@ def test_keywords_keep_their_order_and_cannot_replace_another_argument(app, memo
     for name in ("a", "rest"):
         with pytest.raises(TypeError, match=f"argument {name}: a keyword cannot"):
             take.enqueue(1, 2, **{name: [3]})
+
+
+class Charge(pydantic.BaseModel):
+    order: int
+    note: Any = None
+    session: object = pydantic.Field(None, exclude=True)
+
+
+class Refund(Charge):
+    amount: int
+
+
+class Cents(pydantic.BaseModel):
+    amount: Annotated[int, pydantic.AfterValidator(lambda euros: 100 * euros)]
+
+
+@pydantic.dataclasses.dataclass
+class Aliased:
+    user_id: int = pydantic.Field(0, alias="userId")
+
+
+def test_a_union_takes_the_model_that_has_every_key(app, memory):
+    refund = Refund(order=1, amount=5)
+    assert echo_of(app, Charge | Refund).enqueue(refund).result() == refund
+
+
+def test_what_a_model_leaves_out_or_has_no_hint_for_is_no_change(app, memory):
+    arrived = echo_of(app, Charge).enqueue(Charge(order=1, note=[ID], session=object())).result()
+    assert arrived == Charge(order=1, note=[str(ID)])
+
+
+@pytest.mark.parametrize(
+    ("hint", "value", "said"),
+    [
+        (list[Charge], [Refund(order=1, amount=5)], r"\[0\]: a Refund would arrive as a Charge"),
+        (dict[str, Cents], {"net": Cents(amount=5)}, r"\.amount: it would arrive changed"),
+        (Aliased, Aliased(userId=7), r"\.user_id: it would arrive changed"),
+    ],
+)
+def test_a_record_that_would_arrive_changed_is_refused(app, memory, hint, value, said):
+    with pytest.raises(TypeError, match=said):
+        echo_of(app, hint).enqueue(value)

@@ -37,3 +37,9 @@ async def test_an_http_client_of_your_own_is_not_passed_by(endpoint, run):
     client = workly.Workly(server.origin, http_client=run(httpx.Client(headers={"X-Mine": "yes"})))
     assert await handle_on(client).aresult() == 7
     assert server.requests[0].headers["X-Mine"] == "yes"
+
+
+async def test_a_page_that_is_not_the_apps_is_no_result(endpoint, run):
+    handle = handle_on(run(workly.Workly(endpoint(Reply(200, b"<h1>Back soon</h1>")).origin)))
+    with pytest.raises(workly.TaskFailed, match="may not have run"):
+        await handle.aresult()

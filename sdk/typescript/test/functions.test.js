@@ -154,6 +154,21 @@ test("a wait that has timed out stays so when its signal comes late", async () =
   assert.equal(await handle.result(), null);
 });
 
+test("a signal that comes after the timeout is too late, however late the task wakes", async () => {
+  const options = { queue: `${queue}-late` };
+  const run = async (_, ctx) => {
+    await ctx.step("pause", () => client.queues.pause(options.queue).then(() => null));
+    return ctx.waitFor("decision", { timeout: 1 });
+  };
+  const handle = await define(run, options).enqueue();
+  const { runAt } = await suspended(handle);
+  await eventually(async () => Date.now() > runAt.getTime() + 20);
+  await handle.signal("decision", "approved");
+  await client.queues.resume(options.queue);
+  assert.equal(await handle.result(), null);
+  await client.queues.delete(options.queue);
+});
+
 test("steps beside a suspension or a failure are saved first, and repeated names get a counter", async () => {
   const [ran, timeoutSaved] = [[], gate()];
   const handle = await define(async (_, ctx) => {

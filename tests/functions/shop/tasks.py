@@ -104,6 +104,13 @@ def define(app, queue):
         ctx.step("mail", lambda: note(ctx, "thanks"))
         return [missed, verified, ctx.wait_for("never")]
 
+    @task
+    def approval(ctx: Context):
+        try:
+            return ctx.wait_for("decision", timeout=1)
+        finally:
+            wait_at_gate(ctx)  # So that it suspends, and wakes, late.
+
     detached_onboard = task(name="detached_onboard", detached=True)(onboard.__wrapped__)
 
     @task

@@ -28,6 +28,7 @@ class Saved(NamedTuple):
 
     checkpoints: dict[str, Any]
     signals: dict[str, Any]
+    signalled_at: dict[str, datetime]
 
 
 class Member(NamedTuple):

@@ -31,7 +31,7 @@ class Definition:
 
     def run(self, arguments: dict[str, Any], journal: Journal) -> Outcome:
         try:
-            return returned(self.parameters.call(arguments, SyncContext(journal)))
+            return returned(_require_run(self.parameters.call(arguments, SyncContext(journal))))
         except (*ENDINGS, asyncio.CancelledError) as error:  # That comes out of its own `asyncio.run`.
             return raised(error, self.name, journal.attempt.task_id)
 
@@ -51,3 +51,13 @@ class Definition:
             outcome = raised(error, self.name, journal.attempt.task_id)
         await context._finish_steps()
         return outcome
+
+
+def _require_run(result: Any) -> Any:
+    """Or the task would fail for good, as one whose work is done and whose result cannot be kept."""
+    if inspect.iscoroutine(result):
+        result.close()
+        raise TypeError("The function has not run. A decorator's wrapper of an async def must be one too.")
+    if inspect.isgenerator(result) or inspect.isasyncgen(result):
+        raise TypeError("The function gave a generator, which has not run. Return a list.")
+    return result

@@ -88,16 +88,21 @@ class Journal:
         was_read_earlier = self._saved is not None
         if (given := self.get(checkpoint)) is not MISSING:
             return given
-        signals = self._read().signals
-        if signal not in signals:
+        saved, earlier_deadline = self._read(), self.get(deadline)
+        if signal not in saved.signals:
             left_seconds = None if timeout_seconds is None else self._seconds_left(deadline, timeout_seconds)
             if left_seconds != 0:
                 raise Suspension(left_seconds, f"signal/{quote(signal, safe='')}")
             if was_read_earlier:  # It may have come during the steps since then.
-                signals = self.backend.saved(self.attempt).signals
-        if signal not in signals:
+                saved = self.backend.saved(self.attempt)
+        if signal not in saved.signals or self._is_late(saved.signalled_at[signal], earlier_deadline):
             return self.save(checkpoint, None)
-        return self.save(checkpoint, True if signals[signal] is None else signals[signal])
+        return self.save(checkpoint, True if saved.signals[signal] is None else saved.signals[signal])
+
+    def _is_late(self, signalled_at: datetime, deadline: Any) -> bool:
+        """A task may wake long after its timeout. Both clocks must agree, in case the server's is ahead."""
+        latest = min(signalled_at, self.backend.now())
+        return deadline is not MISSING and datetime.fromisoformat(deadline) < latest
 
     def _seconds_left(self, checkpoint: str, duration_seconds: float) -> float:
         """Until the time that was saved when the function first came here."""

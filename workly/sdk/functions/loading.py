@@ -134,16 +134,27 @@ def _scalar(called: str, json_types: tuple[type, ...], make: Loader) -> Loader:
 
 def _first_that_fits(members: list[Loader]) -> Loader:
     def load(value: Any) -> Any:
-        misfits = []
+        misfits, with_a_loss = [], []
         for member in members:
             try:
-                return member(value)
+                if not _drops_a_key(loaded := member(value), value):
+                    return loaded
+                with_a_loss.append(loaded)
             except Misfit as misfit:
                 misfits.append(misfit)
+        if with_a_loss:
+            return with_a_loss[0]
         # A member that failed further in is the one that was meant.
         raise next((each for each in misfits if each.where), Misfit(", or ".join(map(str, misfits))))
 
     return load
+
+
+def _drops_a_key(loaded: Any, value: Any) -> bool:
+    """A model ignores the keys that it does not know, and so fits an object that was meant for another."""
+    if not (isinstance(value, dict) and is_model(type(loaded))) or hasattr(loaded, "root"):
+        return False
+    return len(loaded.model_fields_set) < len(value)
 
 
 def _one_of(choices: tuple[Any, ...]) -> Loader:

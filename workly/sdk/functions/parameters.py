@@ -9,6 +9,8 @@ from typing import Any, get_type_hints
 
 from workly.sdk.functions.dumping import Misfit, dump, to_bytes
 from workly.sdk.functions.loading import Loader, collection, load_part, loader, refusing, unchanged
+from workly.sdk.functions.outcomes import log
+from workly.sdk.functions.round_trip import require_same
 
 Parameter = inspect.Parameter
 BAD_HINT = (NameError, AttributeError, TypeError, SyntaxError)
@@ -42,7 +44,8 @@ class Parameters:
                 raise Misfit("a keyword cannot have the name of another parameter", f"argument {min(taken)}")
             given |= keywords
         plain = {name: dump(value, f"argument {name}") for name, value in given.items()}
-        self.load(json.loads(to_bytes(plain)))
+        for name, loaded in self.load(json.loads(to_bytes(plain))).items():
+            require_same(given[name], loaded, f"argument {name}")
         return plain
 
     def load(self, plain: Any) -> dict[str, Any]:
@@ -83,7 +86,9 @@ def result_loader(function: Callable[..., Any]) -> Loader:
     def load_if_it_fits(value: Any) -> Any:
         try:
             return load(value)
-        except Misfit:
+        except Misfit as misfit:
+            name = getattr(function, "__name__", function)
+            log.warning("The result of %s does not fit its hint, and stays plain JSON: %s", name, misfit)
             return value
 
     return load_if_it_fits

@@ -12,6 +12,7 @@ from workly.sdk.errors import (
     NotFoundError,
     PayloadTooLargeError,
     StaleAttemptError,
+    TaskFailed,
     WaitTimeoutError,
     WorklyError,
     is_outage,
@@ -25,6 +26,7 @@ from workly.sdk.resources.runs import Runs
 from workly.sdk.resources.tasks import Tasks
 from workly.sdk.resources.waiting import FIRST_POLL_SECONDS, SLOWEST_POLL_SECONDS
 from workly.sdk.results import Task
+from workly.sdk.task_results import TaskResult
 
 T = TypeVar("T")
 
@@ -53,7 +55,7 @@ class Remote:
         tasks = self._clients.get().tasks
         while True:
             try:
-                return tasks.result(task_id, wait=timeout_seconds).json()
+                return _value_in(tasks.result(task_id, wait=timeout_seconds), task_id)
             except ConflictError as refusal:
                 _raise_unless_just_succeeded(tasks.get(task_id), refusal)
 
@@ -63,7 +65,7 @@ class Remote:
         async with self._clients.for_one_wait() as client:
             while True:
                 try:
-                    return (await client.tasks.result(task_id, wait=timeout_seconds)).json()
+                    return _value_in(await client.tasks.result(task_id, wait=timeout_seconds), task_id)
                 except ConflictError as refusal:
                     _raise_unless_just_succeeded(await client.tasks.get(task_id), refusal)
 
@@ -89,7 +91,9 @@ class Remote:
     def saved(self, attempt: Attempt) -> Saved:
         saved = self.ask(lambda: self.routes(attempt).checkpoints(attempt.task_id))
         return Saved(
-            *({each.name: each.value for each in kind} for kind in (saved.checkpoints, saved.signals))
+            checkpoints={each.name: each.value for each in saved.checkpoints},
+            signals={each.name: each.value for each in saved.signals},
+            signalled_at={each.name: each.created_at for each in saved.signals},
         )
 
     def save(self, attempt: Attempt, name: str, value: Any) -> Any:
@@ -146,6 +150,16 @@ class Remote:
                 if not (self._patient and is_outage(error)):
                     raise
             time.sleep(OUTAGE_POLL_SECONDS)
+
+
+def _value_in(result: TaskResult, task_id: str) -> Any:
+    try:
+        return result.json()
+    except ValueError:
+        problem = (
+            f"{task_id} got a 2xx that is not the app's, as from a proxy. Its function may not have run."
+        )
+        raise TaskFailed(problem, task_id, "succeeded") from None
 
 
 def _raise_unless_just_succeeded(task: Task, refusal: ConflictError) -> None:

@@ -6,7 +6,7 @@ import type { Delivery } from "./delivery.js";
 import { Fail, keepable } from "./outcomes.js";
 
 /** A value that is stored, which may itself be `null`. */
-type Stored = { value: unknown } | undefined;
+type Stored = { value: unknown; createdAt: Date } | undefined;
 
 export class Checkpoints {
   readonly #usedNames = new Set<string>();
@@ -48,8 +48,8 @@ export class Checkpoints {
   }
 
   #read() {
-    const byName = (all: { name: string; value?: unknown }[]) =>
-      new Map(all.map(({ name, value = null }) => [name, { value }]));
+    const byName = (all: { name: string; value?: unknown; createdAt: Date }[]) =>
+      new Map(all.map(({ name, value = null, createdAt }) => [name, { value, createdAt }]));
     return (this.#reading ??= this.delivery
       .ask(() => this.delivery.resource.checkpoints(this.delivery.id))
       .then((all) => ({ checkpoints: byName(all.checkpoints), signals: byName(all.signals) })));

@@ -110,7 +110,13 @@ export function createContext(delivery: Delivery, execution: Execution): Context
         const [deadline, answer] = [takeName("timeout:", name), takeName("wait:", name)];
         return (await checkpoints.once(answer, async () => {
           const signal = await checkpoints.signal(name);
-          if (signal) return signal.value ?? true;
+          if (signal) {
+            // A task may wake long after its timeout. Both clocks must agree, in case the server's is ahead.
+            const giveUpAt = (await checkpoints.saved(deadline))?.value as string | undefined;
+            const isLate =
+              giveUpAt && Date.parse(giveUpAt) < Math.min(signal.createdAt.getTime(), Date.now());
+            return isLate ? null : (signal.value ?? true);
+          }
           const giveUpAtMs = timeout === undefined ? undefined : await savedTimeMs(deadline, timeout);
           if (giveUpAtMs !== undefined && giveUpAtMs <= Date.now()) return null;
           throw new Suspend(giveUpAtMs, `signal/${encodeURIComponent(name)}`);

@@ -121,6 +121,7 @@ class MemoryServer:
         if task.has_ended and name not in task.saved.signals:
             raise ConflictError(409, "invalid_state", f"{task_id} has ended.")
         task.saved.signals.setdefault(name, json.loads(to_bytes(value)))
+        task.saved.signalled_at.setdefault(name, self.now())
 
     def saved(self, attempt: Attempt) -> Saved:
         return copy.deepcopy(self._task(attempt.task_id).saved)

@@ -39,7 +39,7 @@ class Task:
     call: EnqueuedCall
     body: bytes
     expires_at: datetime | None
-    saved: Saved = field(default_factory=lambda: Saved({}, {}))
+    saved: Saved = field(default_factory=lambda: Saved({}, {}, {}))
     saved_bytes: int = 0
     result: bytes = b""
     failures: int = 0
