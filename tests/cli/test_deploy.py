@@ -182,6 +182,16 @@ def test_an_export_is_short_and_replaces_no_file_unasked(offline, empty):
     assert "Cannot write" in offline("export -o missing/workly.yaml", exits=1).err
 
 
+def test_an_export_keeps_a_low_limit_on_callbacks(offline, empty):
+    empty.put("/v1/queues/_callbacks", {"max_concurrency": 100})
+    assert "_callbacks" not in offline("export").out
+    empty.put("/v1/queues/_callbacks", {"max_concurrency": 3})
+    offline("export -o workly.yaml")
+    empty.put("/v1/queues/_callbacks", {"max_concurrency": 100})
+    offline("deploy --yes")
+    assert empty.queue("_callbacks")["max_concurrency"] == 3
+
+
 def test_dev_deploys_a_file_at_its_start(start_server):
     server = start_server("dev", "--config", ROOT / "examples" / "workly.yaml", APP_URL=URL)
     eventually(lambda: "Deployed" in server.log(), timeout=30)

@@ -162,3 +162,9 @@ class TestSchedules:
         eventually(lambda: api.runs(schedule, state="skipped"))
         api.act(run, "cancel").expect(200)
         assert [task["payload"]["run_id"] for task in api.search(queue="_callbacks")] == ids([run])
+
+
+def test_it_keeps_a_content_type_of_its_own(api, queue, hook, callback):
+    on_complete = {"url": callback.url, "headers": {"content-type": "application/vnd.api+json"}}
+    api.deliver(queue, hook.url, on_complete=on_complete)
+    assert callback.wait()[0].headers.get_all("Content-Type") == ["application/vnd.api+json"]

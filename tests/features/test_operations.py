@@ -227,3 +227,10 @@ class TestFigures:
         api.enqueue(paused_queue, delay_seconds=600, **fields)
         wait_stats(api, paused_queue, due=10_100, scheduled=1)
         eventually(lambda: api.get(f"/v1/queues/{paused_queue}/lanes/a").json()["stats"]["due"] == 10_100)
+
+
+def test_a_retry_ignores_a_body_that_is_no_object(api, paused_queue, hook):
+    task = api.enqueue(paused_queue, hook.url)
+    for body in b"[]", b"\n", b"a=b":
+        api.post(f"/v1/tasks/{task['id']}/cancel").expect(200)
+        assert api.post(f"/v1/tasks/{task['id']}/retry", body).expect(200)["state"] == "pending"

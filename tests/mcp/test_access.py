@@ -50,6 +50,7 @@ def test_a_client_that_looks_for_oauth_finds_none(api):
         "/.well-known/oauth-protected-resource/mcp",
         "/.well-known/oauth-authorization-server",
         "/.well-known/openid-configuration",
+        "//.well-known/openid-configuration",
         "/mcp/.well-known/openid-configuration",
     ):
         assert api.get(path).verdict == (404, "not_found"), path

@@ -23,4 +23,5 @@ def test_a_long_list_is_whole_and_leaves_its_connection_usable(start_server, hoo
     assert listed == [json.loads(ask("GET", f"/v1/schedules/{name}")) for name in names]
     page = json.loads(ask("GET", "/v1/schedules?limit=8"))
     assert page["schedules"] == listed[:8] and page["next_cursor"]
+    assert json.loads(ask("GET", "/v1/schedules?limit=1000")) == {"schedules": listed}
     connection.close()

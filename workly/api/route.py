@@ -25,6 +25,7 @@ class Route:
         strict: bool = False,
         refuses: Iterable[str] = (),
         needs_body: bool = True,
+        took_any_body: bool = False,
         most_tasks: int = 0,
         takes_value: bool = False,
     ) -> None:
@@ -36,6 +37,7 @@ class Route:
         # A route that has always ignored unknown names still refuses those that were meant to narrow it.
         self.refuses = frozenset(refuses)
         self.needs_body = needs_body  # If not, none at all stands for `{}`.
+        self.took_any_body = took_any_body  # The first release read none, so one that is no object is none.
         self.most_tasks = most_tasks  # A route that enqueues goes through admission control.
         self.takes_value = takes_value  # Its body may hold 1 MiB of JSON, however small payloads must be.
         hints = get_type_hints(operation)

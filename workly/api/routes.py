@@ -79,7 +79,7 @@ ROUTES = [
     Route("GET", "/v1/tasks/{id}/attempts", tasks.task_attempts, "read"),
     Route("GET", "/v1/tasks/{id}/delivery", tasks.task_delivery),
     Route("POST", "/v1/tasks/{id}/cancel", tasks.cancel_task, "operator", "app"),
-    Route("POST", "/v1/tasks/{id}/retry", tasks.retry_task, "operator", needs_body=False),
+    Route("POST", "/v1/tasks/{id}/retry", tasks.retry_task, "operator", needs_body=False, took_any_body=True),
     Route("GET", "/v1/tasks/{id}/result", results.task_result, "read", "app"),
     Route("GET", "/v1/attempts", listing.list_attempts, "read"),
     # What the handler of a task or a run reports
@@ -112,7 +112,7 @@ ROUTES = [
     Route("GET", "/v1/runs/{id}/attempts", tasks.run_attempts, "read"),
     Route("GET", "/v1/runs/{id}/delivery", tasks.run_delivery),
     Route("POST", "/v1/runs/{id}/cancel", tasks.cancel_run, "operator"),
-    Route("POST", "/v1/runs/{id}/retry", tasks.retry_run, "operator", needs_body=False),
+    Route("POST", "/v1/runs/{id}/retry", tasks.retry_run, "operator", needs_body=False, took_any_body=True),
     Route("GET", "/v1/runs/{id}/result", results.run_result, "read", "app"),
     Route("GET", "/v1/cron/preview", schedules.preview_cron, "read", "app"),
     # Targets

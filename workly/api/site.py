@@ -50,7 +50,7 @@ Fallback = Callable[[web.BaseRequest, str], web.Response]
 
 # Programs ask for these, and would take the dashboard's page for an answer. An MCP client that was refused
 # looks for OAuth under `.well-known`, both before and after the server's path.
-_FOR_PROGRAMS = re.compile(r"/(v1|metrics|mcp|\.well-known)(/|$)")
+_FOR_PROGRAMS = re.compile(r"/+(v1|metrics|mcp|\.well-known)(/|$)")
 _MOST_IGNORED_SHOWN = 20
 
 
@@ -220,5 +220,8 @@ def _keys_in(body: bytes) -> Iterable[str]:
 
 
 def _decode(route: Route, body: bytes, ignored: list[str]) -> Any:
+    if route.took_any_body and body and b"{" not in body:
+        ignored.append("body")
+        body = b""
     is_lenient = not route.strict and isinstance(route.body, msgspec.StructMeta)
     return decode(body if body or route.needs_body else b"{}", route.body, ignored if is_lenient else None)

@@ -79,10 +79,7 @@ def workly_client(
     monkeypatch.setenv("WORKLY_SIGNING_SECRET", workly_server.signing_secret)
     monkeypatch.delenv("WORKLY_WORKSPACE", raising=False)
     if config := pytestconfig.getini("workly_config"):
-        command = [*_program(pytestconfig), "deploy", "--yes", "--ignore-workspace", "--file", config]
-        deployed = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
-        if deployed.returncode:
-            pytest.fail(deployed.stderr, pytrace=False)
+        _deploy(pytestconfig, config)
     with workly.Workly(workly_server.url) as client:
         yield client
         for schedule in client.schedules.list():
@@ -101,6 +98,16 @@ def workly_client(
                 client.alerts.delete(channel.id)
             for target in client.targets.list():
                 client.targets.delete(target.name)
+
+
+def _deploy(pytestconfig: pytest.Config, file: str) -> None:
+    for flags in ["--ignore-workspace"], []:  # The first release has no workspaces, and no such flag.
+        command = [*_program(pytestconfig), "deploy", "--yes", *flags, "--file", file]
+        deployed = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+        if "--ignore-workspace" not in deployed.stderr:
+            break
+    if deployed.returncode:
+        pytest.fail(deployed.stderr, pytrace=False)
 
 
 def _end_workflows(client: "workly.Workly") -> None:

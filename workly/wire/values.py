@@ -24,18 +24,24 @@ class Query(msgspec.Struct, kw_only=True):
     """Query parameters. Unknown ones are ignored. Only one that is a list may be repeated."""
 
 
-_Limit = Annotated[int, Meta(ge=1, le=200)]
+_LONGEST_PAGE = 200
 Cursor = Annotated[str, Meta(description="The `next_cursor` of the page before.")]
 
 
 class Paging(Query, kw_only=True):
-    limit: _Limit = 50
+    limit: Annotated[int, Meta(ge=1, le=_LONGEST_PAGE)] = 50
     cursor: Cursor = ""
 
 
 class OptionalPaging(Query, kw_only=True):
-    limit: Annotated[_Limit, Meta(description="Without it, the whole list is one page.")] | None = None
+    limit: Annotated[int, Meta(description="Unless it is 1 to 200, the whole list is one page.")] | None = (
+        None
+    )
     cursor: Cursor = ""
+
+    def __post_init__(self) -> None:
+        if self.limit not in range(1, _LONGEST_PAGE + 1):  # The first release ignored any limit here.
+            self.limit = None
 
 
 def parse_time(field: str, text: str, *, or_date: bool = False) -> int:

@@ -48,7 +48,7 @@ def export_yaml(server: Connection) -> str:
     queues = {name: _without(queue_defaults, queue_settings(queue)) for name, queue in now.queues.items()}
     # Nobody has to declare a queue of Workly's own that is as Workly made it.
     for name in OWN_QUEUES:
-        if queues.get(name) in ({}, _without(queue_defaults, queue_settings(default_settings(name)))):
+        if queues.get(name) == _without(queue_defaults, queue_settings(default_settings(name))):
             del queues[name]
     workflows = {name: _workflow(workflow) for name, workflow in now.workflows.items()}
     schedules = {name: _schedule(each) for name, each in now.schedules.items() if name not in now.of_apps}

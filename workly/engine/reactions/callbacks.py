@@ -58,11 +58,12 @@ def callback_task(
     transaction: Transaction, queue: Queue, callback: StoredCallback, report: dict[str, Any]
 ) -> FullTask:
     """Make the task that posts a report. A member of the report that is None is left out."""
-    headers = {name: value for name, value in callback.headers.items() if name.lower() != "content-type"}
+    has_type = any(name.lower() == "content-type" for name in callback.headers)
+    headers = callback.headers if has_type else callback.headers | {"Content-Type": "application/json"}
     request = Request(
         "POST",
         callback.path if callback.target else callback.url,
-        msgspec.json.encode(headers | {"Content-Type": "application/json"}).decode(),
+        msgspec.json.encode(headers).decode(),
         msgspec.json.encode({name: value for name, value in report.items() if value is not None}),
         "json",
     )
