@@ -12,6 +12,7 @@ from workly.broker.broker import Broker, Demand
 from workly.broker.connection import connect, redis_address
 from workly.broker.encoding import lane_key_of
 from workly.domain.clock import Clock
+from workly.domain.errors import LockTimeout
 from workly.domain.shards import Shard
 from workly.domain.workspaces import DEFAULT_ID
 from workly.engine.leases import BrokerLeases
@@ -86,7 +87,8 @@ async def test_a_late_claim_is_cut_to_the_share_that_its_workspace_has_by_then(
     assert {lease for call in offered_again.call_args_list for lease in call.args[0]} == late - slow.sending
 
 
-async def test_shards_take_turns_at_the_slots_of_a_full_dispatcher(two_shards):
+async def test_shards_take_turns_at_the_slots_of_a_full_dispatcher(two_shards, monkeypatch):
+    monkeypatch.setattr("workly.engine.shards.calls._PATIENCE_SECONDS", 60)
     _, _, leases = two_shards
     await claim_until(leases, 2, WELL)  # Now neither queue may use the reserve.
     served = []
@@ -94,7 +96,14 @@ async def test_shards_take_turns_at_the_slots_of_a_full_dispatcher(two_shards):
         freed = (await leases.claim(Demand(wanted=11, unreserved=1, small=1))).leases
         leases.free_slots(freed)
         served += [lane_key_of(lease)[0] for lease in freed]
-    assert 8 <= served.count(WELL) <= 12  # A shard that answers late misses a turn.
+    assert served.count(WELL) == served.count(TROUBLED)
+
+
+async def test_a_claim_whose_queues_cannot_be_read_is_left_to_start(two_shards, monkeypatch):
+    monkeypatch.setattr("workly.engine.shards.calls._PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(QueueCache, "at_least", AsyncMock(side_effect=LockTimeout("It is locked.")))
+    _, _, leases = two_shards
+    assert len((await leases.claim(Demand(4, 4, 0, share=4))).leases) == leases.count_sending == 4
 
 
 async def test_a_shard_that_refuses_claims_takes_no_demand_from_the_others(two_shards):

@@ -326,6 +326,28 @@ async def test_a_step_beside_one_that_fails_is_finished_and_saved_and_no_other_b
     assert done == ["receipt", "charge", "ship in attempt 2"]
 
 
+async def test_a_step_that_waits_for_the_one_that_failed_does_not_hold_up_the_failure(
+    app, memory, monkeypatch
+):
+    monkeypatch.setattr("workly.sdk.functions.context.FINISHING_SECONDS", 0.01)
+    is_uploading, has_downloaded = asyncio.Event(), asyncio.Event()
+
+    async def download():
+        await is_uploading.wait()
+        raise workly.Fail
+
+    async def upload():
+        is_uploading.set()
+        await has_downloaded.wait()
+
+    @app.task
+    async def copy(ctx: Context):
+        await asyncio.gather(ctx.step("download", download), ctx.step("upload", upload))
+
+    with pytest.raises(workly.TaskFailed, match="Fail"):
+        await (await copy.aenqueue()).aresult()
+
+
 async def test_drain_runs_an_async_function_even_inside_an_async_test(app, memory):
     @app.task
     async def nothing(): ...

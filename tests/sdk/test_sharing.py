@@ -56,6 +56,18 @@ def test_callers_that_wait_leave_connections_for_the_others(endpoint):
         assert {wait.result().json() for wait in waits} == {1}
 
 
+async def test_a_burst_of_calls_shares_a_hundred_connections(endpoint):
+    server = endpoint(Reply(held=True))
+    async with AsyncWorkly(server.origin) as client:
+        calls = [asyncio.create_task(client.queues.list()) for _ in range(101)]
+        await asyncio.to_thread(server.wait, 100)
+        _, waiting = await asyncio.wait(calls, timeout=0.1)
+        assert (server.count(), len(waiting)) == (100, 101)
+        for call in calls:
+            call.cancel()
+        await asyncio.wait(calls)
+
+
 @pytest.fixture
 def task(api, paused_queue, hook, monkeypatch):
     monkeypatch.setattr("workly.sdk.resources.waiting.SLOWEST_POLL_SECONDS", 0.01)

@@ -41,7 +41,7 @@ _TARGET = "/v1/targets/{target}"
 _WORKFLOW, _WORKFLOW_RUN = "/v1/workflows/{workflow}", "/v1/workflow-runs/{id}"
 _CHECKPOINT, _SIGNAL = "{id}/checkpoints/{name}", "{id}/signals/{name}"
 _WORKSPACE = "/v1/workspaces/{workspace}"
-_NARROWING = BulkCancel.__struct_fields__
+_NARROWING = ("label", *BulkCancel.__struct_fields__)
 
 ROUTES = [
     Route("GET", "/v1/queues", queues.list_queues, "read"),

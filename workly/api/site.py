@@ -215,8 +215,8 @@ def _refuse_slips(route: Route, ignored: Iterable[str]) -> None:
 def _keys_in(body: bytes) -> Iterable[str]:
     try:
         return msgspec.json.decode(body, type=dict[str, msgspec.Raw])
-    except (ValueError, RecursionError):
-        return ()
+    except (ValueError, RecursionError):  # As `curl -d` sends a form.
+        return router.names_in(body.decode("latin-1"))
 
 
 def _decode(route: Route, body: bytes, ignored: list[str]) -> Any:

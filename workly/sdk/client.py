@@ -5,7 +5,7 @@ from typing import Self
 import httpx
 
 from workly.sdk.binding import Async, Blocking, Resource, operation
-from workly.sdk.pools import GivenPool, own_pools
+from workly.sdk.pools import GivenPool, Pools
 from workly.sdk.resources.alerts import Alerts, AsyncAlerts
 from workly.sdk.resources.api_keys import APIKeys, AsyncAPIKeys
 from workly.sdk.resources.attempts import AsyncAttempts, Attempts
@@ -60,7 +60,7 @@ class Workly(Client, Blocking):
         workspace: str | None = None,
     ) -> None:
         transport = BlockingTransport(url, api_key, max_retries, workspace)
-        self._pools = GivenPool(http_client) if http_client else own_pools(httpx.Client, timeout)
+        self._pools = GivenPool(http_client) if http_client else Pools(httpx.Client, timeout)
         transport.pools = self._pools
         super().__init__(transport)
         self.queues = Queues(transport)
@@ -80,8 +80,8 @@ class Workly(Client, Blocking):
         self.audit = Audit(transport)
 
     def close(self) -> None:
-        if self._pools.is_ours:
-            self._pools.current().close()
+        for http in self._pools.to_close():
+            http.close()
 
     def __enter__(self) -> Self:
         return self
@@ -104,7 +104,7 @@ class AsyncWorkly(Client, Async):
         workspace: str | None = None,
     ) -> None:
         transport = AsyncTransport(url, api_key, max_retries, workspace)
-        self._pools = GivenPool(http_client) if http_client else own_pools(httpx.AsyncClient, timeout)
+        self._pools = GivenPool(http_client) if http_client else Pools(httpx.AsyncClient, timeout)
         transport.pools = self._pools
         super().__init__(transport)
         self.queues = AsyncQueues(transport)
@@ -124,8 +124,8 @@ class AsyncWorkly(Client, Async):
         self.audit = AsyncAudit(transport)
 
     async def aclose(self) -> None:
-        if self._pools.is_ours:
-            await self._pools.current().aclose()
+        for http in self._pools.to_close():
+            await http.aclose()
 
     async def __aenter__(self) -> Self:
         return self

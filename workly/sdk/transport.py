@@ -200,6 +200,10 @@ def _wait_seconds(outcome: Outcome, retries_so_far: int) -> float:
     return min(doubled, LONGEST_WAIT_SECONDS) * random.uniform(0.5, 1)
 
 
+def _is_held(request: httpx.Request) -> bool:
+    return request.url.query.startswith(b"wait_seconds=")
+
+
 class BlockingTransport(Transport):
     pools: Pools[httpx.Client] | GivenPool[httpx.Client]
 
@@ -212,7 +216,7 @@ class BlockingTransport(Transport):
                 return end.value  # type: ignore[no-any-return]
             try:
                 if isinstance(step, httpx.Request):
-                    outcome = self.pools.current().send(step)
+                    outcome = self.pools.current(is_held=_is_held(step)).send(step)
                 else:
                     time.sleep(step)
             except httpx.RequestError as error:
@@ -233,7 +237,7 @@ class AsyncTransport(Transport):
                 return end.value  # type: ignore[no-any-return]
             try:
                 if isinstance(step, httpx.Request):
-                    outcome = await self.pools.current().send(step)
+                    outcome = await self.pools.current(is_held=_is_held(step)).send(step)
                 else:
                     await anyio.sleep(step)
             except httpx.RequestError as error:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import logging
+import signal
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -63,14 +64,10 @@ def serve(flags: Mapping[str, Any]) -> None:
     if not settings.redis_url or is_sqlite(settings.database_url):  # Neither can be shared between processes.
         uvloop.run(server.run_process(settings.role))
         return
-
-    async def prepare() -> str | None:
-        return await Stop().unless_asked(server.prepare_for_children())
-
+    # The start may wait for another server's migration, and a container's first process ignores SIGTERM.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with server.port.held():
-        server.installation_id = uvloop.run(prepare())
-    if server.installation_id is None:
-        return
+        server.installation_id = uvloop.run(server.prepare_for_children())
     roles = ["api"] * settings.api_processes + ["dispatcher"] * settings.dispatcher_processes
     with TemporaryDirectory(prefix="workly-metrics-") as folder:
         server.metrics_folder = Path(folder)

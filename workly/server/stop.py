@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class Stop:
-    def __init__(self, lifeline: Lifeline | None = None) -> None:
+    def __init__(self, lifeline: Lifeline | None) -> None:
         self._loop = asyncio.get_running_loop()
         self._asked = asyncio.Event()
         self._error: BaseException | None = None

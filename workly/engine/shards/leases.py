@@ -1,12 +1,10 @@
 """The leases of all shards, as one. Each is kept and handed back by the shard of its queue."""
 
-import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from workly.broker.broker import Claim, Demand
 from workly.broker.encoding import Lease, lane_key_of
-from workly.domain.errors import Outage, Refused
 from workly.domain.shards import shard_number
 from workly.engine.leases import BrokerLeases, Retry
 from workly.engine.runtime.problems import Problems
@@ -40,8 +38,11 @@ class ShardedLeases:
     async def claim(self, demand: Demand) -> Claim:
         """No shard knows what the others give, and one that answers late was asked to fill another room."""
         claim = await self._claims.claim(demand)
-        with contextlib.suppress(Outage, Refused):  # Start needs the same queues, and deals with that.
-            await self._give_back(claim, await self._beyond_shares(claim, demand))
+        try:
+            beyond = await self._beyond_shares(claim, demand)
+        except Exception:  # Start needs the same queues, and knows what to do if they cannot be read.
+            beyond = set()
+        await self._give_back(claim, beyond)
         if (excess := self.count_sending - self._max_in_flight) > 0:
             await self._give_back(claim, set(claim.leases[-excess:]))
         return claim

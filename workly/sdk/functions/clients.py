@@ -9,6 +9,7 @@ import httpx
 from workly.sdk.client import AsyncWorkly, Workly
 from workly.sdk.functions.connections import make_http_client, tls_context
 from workly.sdk.functions.threads import in_thread
+from workly.sdk.pools import Pools
 from workly.sdk.transport import Transport
 
 
@@ -29,7 +30,7 @@ class Clients:
     @property
     def can_lend(self) -> bool:
         """Not with an `http_client` of the application's, which alone knows its proxy or its CA."""
-        return not isinstance(self._given, Workly) or self._given._pools.is_ours
+        return not isinstance(self._given, Workly) or isinstance(self._given._pools, Pools)
 
     @asynccontextmanager
     async def for_one_wait(self) -> AsyncIterator[AsyncWorkly]:

@@ -15,7 +15,7 @@ from functools import cache, cached_property
 
 import httpx
 
-from workly.sdk.pools import LIMITS, MOST_IDLE
+from workly.sdk.pools import MOST_IDLE, UNLIMITED
 
 # Well before a server or a proxy would close it, which could cross a request that cannot be repeated.
 IDLE_SECONDS = 5.0
@@ -25,8 +25,9 @@ _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # Neit
 
 
 def make_http_client(timeout_seconds: float) -> httpx.Client:
+    """With a limit on connections, callers that wait for results could take those that heartbeats need."""
     if urllib.request.getproxies().keys() & {"http", "https", "all"}:
-        return _Client(timeout=timeout_seconds, limits=LIMITS)
+        return _Client(timeout=timeout_seconds, limits=UNLIMITED)
     return _Client(timeout=timeout_seconds, transport=Connections(timeout_seconds))
 
 

@@ -1,6 +1,7 @@
 """What a function can ask of the task that runs it."""
 
 import asyncio
+import contextlib
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
@@ -23,6 +24,7 @@ Args = TypeVarTuple("Args")
 Later = Coroutine[Any, Any, T]
 
 MAX_MESSAGE_BYTES = 4096
+FINISHING_SECONDS = 10.0
 
 
 def _as_stored(message: str) -> str:
@@ -158,5 +160,7 @@ class AsyncContext(Context):
     async def _finish_steps(self) -> None:
         """`gather` raises while its other steps run on, and the next delivery repeats any not saved."""
         self._has_ended = True
-        while self._running_steps:
-            await next(iter(self._running_steps)).wait()
+        with contextlib.suppress(TimeoutError):  # One may be waiting for the step that failed.
+            async with asyncio.timeout(FINISHING_SECONDS):
+                while self._running_steps:
+                    await next(iter(self._running_steps)).wait()

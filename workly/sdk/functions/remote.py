@@ -72,13 +72,15 @@ class Remote:
     async def _poll_result(self, task_id: str, timeout_seconds: float | None) -> Any:
         """On a blocking client, a call that the server holds would take a thread for each waiting caller."""
         deadline = time.monotonic() + (math.inf if timeout_seconds is None else timeout_seconds)
-        poll_seconds = FIRST_POLL_SECONDS
+        poll_seconds, has_answered = FIRST_POLL_SECONDS, False
         while True:
             try:
                 return await in_thread(self.result, task_id, 0)
-            except WaitTimeoutError:
-                if (left_seconds := deadline - time.monotonic()) <= 0:
+            except WorklyError as error:
+                may_go_on = isinstance(error, WaitTimeoutError) or (has_answered and is_outage(error))
+                if (left_seconds := deadline - time.monotonic()) <= 0 or not may_go_on:
                     raise
+            has_answered = True
             await asyncio.sleep(min(poll_seconds, left_seconds))
             poll_seconds = min(poll_seconds * 1.5, SLOWEST_POLL_SECONDS)
 
