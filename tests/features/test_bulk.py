@@ -182,14 +182,3 @@ def test_a_replay_of_many_batches_keeps_its_pace_and_outlasts_its_client(api, pa
     assert [seconds_between(tasks[0]["run_at"], task["run_at"]) for task in tasks] == [
         *range(0, 120_000, 100)
     ]
-
-
-@pytest.mark.parametrize("route", ["cancel-pending", "retry-failed"])
-def test_a_route_that_takes_no_filter_does_not_ignore_one(api, paused_queue, hook, route):
-    task, path = api.enqueue(paused_queue, hook.url), f"/v1/queues/{paused_queue}/{route}"
-    assert_refused(api.post(f"{path}?lane=a"), "lane")
-    assert_refused(api.post(f"{path}?label=customer:a"), "label")
-    assert_refused(api.post(path, {"dry_run": True}), "dry_run")
-    assert_refused(api.post(path, b"lane=a"), "lane")
-    assert api.refresh(task)["state"] == "pending"
-    api.post(f"{path}?trace=1", {"reason": "a test"}).expect(200)

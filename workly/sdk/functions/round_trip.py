@@ -1,7 +1,9 @@
 """Refusing a record that would reach its function as something else. Pydantic seldom objects to that."""
 
 import dataclasses
+import sys
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from workly.sdk.functions.dumping import Misfit, is_model
@@ -40,6 +42,6 @@ def _parts(sent: Any, loaded: Any) -> Iterator[tuple[str, Any, Any]]:
 
 def _differs_as_json(before: Any, after: Any) -> bool:
     """A field with no hint arrives as plain JSON, and that is no change."""
-    from pydantic_core import to_jsonable_python
-
-    return bool(to_jsonable_python(before, fallback=repr) != to_jsonable_python(after, fallback=repr))
+    adapter = sys.modules["pydantic"].TypeAdapter(Any)
+    as_json = partial(adapter.dump_python, mode="json", fallback=repr)
+    return bool(as_json(before) != as_json(after))
