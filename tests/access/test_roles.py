@@ -24,7 +24,6 @@ def tools_of(client):
     [
         ({"role": "owner"}, "role"),
         ({"role": "operator", "queues": ["a"]}, "queues"),
-        ({"role": "enqueue", "queue": ["a"]}, "queue"),
         *(({"role": "app", "queues": [bad]}, "queues") for bad in ("*a", "a*b", "a**", "A*", "a b*", "")),
     ],
 )

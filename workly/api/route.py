@@ -4,7 +4,6 @@ An operation's parameters are filled by name: `query`, `body`, `traceparent`, or
 """
 
 import inspect
-from collections.abc import Iterable
 from typing import Any, get_args, get_origin, get_type_hints
 
 import msgspec
@@ -23,7 +22,6 @@ class Route:
         *roles: Role,
         root_only: bool = False,
         strict: bool = False,
-        refuses: Iterable[str] = (),
         needs_body: bool = True,
         took_any_body: bool = False,
         most_tasks: int = 0,
@@ -34,8 +32,6 @@ class Route:
         self.root_only = root_only  # Not even an admin may call it, but only the server's own key.
         # A slip would widen what it does, so unknown keys, nulls and query parameters are refused.
         self.strict = strict
-        # A route that has always ignored unknown names still refuses those that were meant to narrow it.
-        self.refuses = frozenset(refuses)
         self.needs_body = needs_body  # If not, none at all stands for `{}`.
         self.took_any_body = took_any_body  # The first release read none, so one that is no object is none.
         self.most_tasks = most_tasks  # A route that enqueues goes through admission control.

@@ -33,7 +33,7 @@ from workly.operations import (
     workflows,
     workspaces,
 )
-from workly.wire.tasks import MAX_BATCH, BulkCancel
+from workly.wire.tasks import MAX_BATCH
 
 _QUEUE, _SCHEDULE = "/v1/queues/{queue}", "/v1/schedules/{schedule}"
 _LANE = f"{_QUEUE}/lanes/{{lane}}"
@@ -41,7 +41,6 @@ _TARGET = "/v1/targets/{target}"
 _WORKFLOW, _WORKFLOW_RUN = "/v1/workflows/{workflow}", "/v1/workflow-runs/{id}"
 _CHECKPOINT, _SIGNAL = "{id}/checkpoints/{name}", "{id}/signals/{name}"
 _WORKSPACE = "/v1/workspaces/{workspace}"
-_NARROWING = ("label", *BulkCancel.__struct_fields__)
 
 ROUTES = [
     Route("GET", "/v1/queues", queues.list_queues, "read"),
@@ -51,8 +50,8 @@ ROUTES = [
     Route("DELETE", _QUEUE, queues.delete_queue),
     Route("POST", f"{_QUEUE}/pause", queues.pause_queue, "operator"),
     Route("POST", f"{_QUEUE}/resume", queues.resume_queue, "operator"),
-    Route("POST", f"{_QUEUE}/cancel-pending", bulk.cancel_pending, "operator", refuses=_NARROWING),
-    Route("POST", f"{_QUEUE}/retry-failed", bulk.retry_failed, "operator", refuses=_NARROWING),
+    Route("POST", f"{_QUEUE}/cancel-pending", bulk.cancel_pending, "operator"),
+    Route("POST", f"{_QUEUE}/retry-failed", bulk.retry_failed, "operator"),
     Route("POST", f"{_QUEUE}/tasks:cancel", bulk.cancel_matching, "operator", strict=True),
     Route("POST", f"{_QUEUE}/tasks:retry", bulk.retry_matching, "operator", strict=True),
     Route("GET", f"{_QUEUE}/failures", figures.failures, "read"),
@@ -166,7 +165,7 @@ ROUTES = [
     Route("DELETE", "/v1/alert-channels/{id}", alerts.delete_channel),
     Route("POST", "/v1/alert-channels/{id}/test", alerts.test_channel),
     Route("GET", "/v1/api-keys", access.list_api_keys),
-    Route("POST", "/v1/api-keys", access.create_api_key, refuses=["queue"]),
+    Route("POST", "/v1/api-keys", access.create_api_key),
     Route("DELETE", "/v1/api-keys/{id}", access.delete_api_key),
     Route("GET", "/v1/audit", audit.list_audit_entries),
     Route("GET", "/v1/whoami", access.whoami, "read", "enqueue"),

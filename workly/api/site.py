@@ -4,7 +4,7 @@ import functools
 import logging
 import re
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -154,8 +154,6 @@ class Site:
             ignored += router.names_in(query)
         if not route.body and request.body_exists:
             ignored.append("body")
-            if route.refuses:
-                _refuse_slips(route, _keys_in(await self.read_body(request)))
         if "traceparent" in route.parameters:
             arguments["traceparent"] = traceparent_in(request.headers)
 
@@ -169,8 +167,6 @@ class Site:
         try:
             if route.body:
                 arguments["body"] = _decode(route, body, ignored)
-            if ignored:
-                _refuse_slips(route, ignored)
             reply, status = await route.operation(context, **arguments), 200
         finally:
             if weight:
@@ -205,18 +201,6 @@ def _naming(ignored: list[str], response: web.StreamResponse) -> web.StreamRespo
         names = list(dict.fromkeys(ignored))[:_MOST_IGNORED_SHOWN]
         response.headers["Workly-Ignored"] = ", ".join(quote(name[:80], safe="") for name in names)
     return response
-
-
-def _refuse_slips(route: Route, ignored: Iterable[str]) -> None:
-    if slips := route.refuses.intersection(ignored):
-        raise Invalid(f"{min(slips)}: this route does not take it, and to ignore it would widen what it does")
-
-
-def _keys_in(body: bytes) -> Iterable[str]:
-    try:
-        return msgspec.json.decode(body, type=dict[str, msgspec.Raw])
-    except (ValueError, RecursionError):  # As `curl -d` sends a form.
-        return router.names_in(body.decode("latin-1"))
 
 
 def _decode(route: Route, body: bytes, ignored: list[str]) -> Any:
