@@ -1,6 +1,7 @@
 """`app.testing()`, and the rules of steps, sleeps, waits and maps as it shows them."""
 
 import asyncio
+import functools
 import socket
 import sys
 import threading
@@ -222,10 +223,28 @@ def test_a_function_that_a_decorator_keeps_from_running_says_so(app, memory):
     async def work():
         pass
 
-    for name, function in {"async def": lambda: work(), "generator": lambda: iter(n for n in [1])}.items():
+    def rows():
+        yield 1
+
+    for name, function in {"async def": functools.wraps(work)(lambda: work()), "generator": rows}.items():
         with pytest.raises(workly.TaskFailed, match="TypeError") as failed:
             app.task(function, name=name[:5], max_attempts=1).enqueue().result()
         assert name in str(failed.value.__cause__)
+
+
+def test_a_wait_whose_timeout_a_deploy_has_removed_takes_its_signal(app, memory):
+    timeouts = [DAY]
+
+    @app.task
+    def approval(ctx: Context):
+        return ctx.wait_for("decision", timeout=timeouts[-1])
+
+    handle = approval.enqueue()
+    memory.drain()
+    timeouts.append(None)
+    memory.advance(2 * DAY)
+    handle.signal("decision", "yes")
+    assert handle.result() == "yes"
 
 
 def test_a_mapped_function_cannot_have_a_key(app, memory):
@@ -326,25 +345,26 @@ async def test_a_step_beside_one_that_fails_is_finished_and_saved_and_no_other_b
     assert done == ["receipt", "charge", "ship in attempt 2"]
 
 
+@pytest.mark.parametrize(("error", "seconds"), [(KeyError, 0.01), (workly.Fail, 3600)])
 async def test_a_step_that_waits_for_the_one_that_failed_does_not_hold_up_the_failure(
-    app, memory, monkeypatch
+    app, memory, monkeypatch, error, seconds
 ):
-    monkeypatch.setattr("workly.sdk.functions.context.FINISHING_SECONDS", 0.01)
+    monkeypatch.setattr("workly.sdk.functions.context.FINISHING_SECONDS", seconds)
     is_uploading, has_downloaded = asyncio.Event(), asyncio.Event()
 
     async def download():
         await is_uploading.wait()
-        raise workly.Fail
+        raise error
 
     async def upload():
         is_uploading.set()
         await has_downloaded.wait()
 
-    @app.task
+    @app.task(max_attempts=1)
     async def copy(ctx: Context):
         await asyncio.gather(ctx.step("download", download), ctx.step("upload", upload))
 
-    with pytest.raises(workly.TaskFailed, match="Fail"):
+    with pytest.raises(workly.TaskFailed, match=error.__name__):
         await (await copy.aenqueue()).aresult()
 
 

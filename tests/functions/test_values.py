@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Annotated, Any, Literal, NamedTuple, NewType, NotRequired, TypedDict
+from typing import Annotated, Any, Generic, Literal, NamedTuple, NewType, NotRequired, TypedDict, TypeVar
 from uuid import UUID
 
 import pydantic
@@ -15,6 +15,7 @@ import workly
 
 ID = UUID("7f9c2ba4-e88f-4d7c-9a3b-1c2d3e4f5a6b")
 NOON = datetime(2030, 1, 2, 12, 0, 0, 123456, UTC)
+Item = TypeVar("Item")
 UserId = NewType("UserId", UUID)
 
 
@@ -213,9 +214,26 @@ class Aliased:
     user_id: int = pydantic.Field(0, alias="userId")
 
 
-def test_a_union_takes_the_model_that_has_every_key(app, memory):
-    refund = Refund(order=1, amount=5)
-    assert echo_of(app, Charge | Refund).enqueue(refund).result() == refund
+class Page(pydantic.BaseModel, Generic[Item]):
+    items: list[Item]
+    source: pydantic.HttpUrl = "https://example.com"
+
+
+@pytest.mark.parametrize(
+    ("hint", "value"),
+    [
+        (Charge | Refund, Refund(order=1, amount=5)),
+        (list[Charge] | list[Refund], [Refund(order=1, amount=5)]),
+        (Page[int] | dict, Page[int](items=[1], source="https://example.org")),
+    ],
+)
+def test_a_union_takes_the_record_that_has_just_those_keys(app, memory, hint, value):
+    assert echo_of(app, hint).enqueue(value).result() == value
+
+
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+def test_a_generic_model_and_a_default_that_was_not_validated_are_no_change(app, memory):
+    assert echo_of(app, Page[UUID]).enqueue(Page(items=[ID])).result().items == [ID]
 
 
 def test_what_a_model_leaves_out_or_has_no_hint_for_is_no_change(app, memory):

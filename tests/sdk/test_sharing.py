@@ -3,6 +3,8 @@
 import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -82,8 +84,11 @@ def test_a_wait_goes_on_through_an_outage(connect, endpoint, task):
     assert connect(server.origin, max_retries=0).tasks.result(task["id"], wait=None).json() == 7
 
 
-@pytest.mark.parametrize("timeout", [1, None])
-def test_a_wait_raises_an_outage_that_outlasts_it_or_comes_first(connect, endpoint, task, timeout):
+@pytest.mark.parametrize("timeout", [5, None])
+def test_a_wait_raises_an_outage_that_outlasts_it_or_comes_first(
+    connect, endpoint, task, monkeypatch, timeout
+):
     server = endpoint(answer(task), DOWN) if timeout else endpoint(DOWN)
+    monkeypatch.setattr("workly.sdk.resources.waiting.time", SimpleNamespace(monotonic=count().__next__))
     with pytest.raises(workly.APIError, match="unavailable"):
         connect(server.origin, max_retries=0).tasks.wait(task["id"], timeout=timeout)

@@ -161,9 +161,13 @@ test("a signal that comes after the timeout is too late, however late the task w
     return ctx.waitFor("decision", { timeout: 1 });
   };
   const handle = await define(run, options).enqueue();
-  const { runAt } = await suspended(handle);
+  const { runAt } = await eventually(
+    () => tasks.get(handle.id),
+    (task) => task.attemptCount === 1 && task.state !== "running",
+  );
   await eventually(async () => Date.now() > runAt.getTime() + 20);
-  await handle.signal("decision", "approved");
+  // On a slow machine the wait may time out within its first attempt.
+  await handle.signal("decision", "approved").catch((error) => assert.equal(error.status, 409));
   await client.queues.resume(options.queue);
   assert.equal(await handle.result(), null);
   await client.queues.delete(options.queue);

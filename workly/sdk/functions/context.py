@@ -157,10 +157,10 @@ class AsyncContext(Context):
             result = function() if inspect.iscoroutinefunction(function) else await in_thread(function)
             return await result if inspect.isawaitable(result) else result
 
-    async def _finish_steps(self) -> None:
+    async def _finish_steps(self, *, may_wait: bool) -> None:
         """`gather` raises while its other steps run on, and the next delivery repeats any not saved."""
         self._has_ended = True
         with contextlib.suppress(TimeoutError):  # One may be waiting for the step that failed.
             async with asyncio.timeout(FINISHING_SECONDS):
-                while self._running_steps:
+                while may_wait and self._running_steps:
                     await next(iter(self._running_steps)).wait()

@@ -9,7 +9,7 @@ from typing import Any
 from workly.sdk.functions.context import AsyncContext, Context, SyncContext
 from workly.sdk.functions.journal import Journal
 from workly.sdk.functions.loading import Loader
-from workly.sdk.functions.outcomes import ENDINGS, Outcome, raised, returned
+from workly.sdk.functions.outcomes import ENDINGS, Failed, Outcome, raised, returned
 from workly.sdk.functions.parameters import Parameters, result_loader
 from workly.sdk.functions.threads import in_thread
 
@@ -31,7 +31,7 @@ class Definition:
 
     def run(self, arguments: dict[str, Any], journal: Journal) -> Outcome:
         try:
-            return returned(_require_run(self.parameters.call(arguments, SyncContext(journal))))
+            return returned(self._require_run(self.parameters.call(arguments, SyncContext(journal))))
         except (*ENDINGS, asyncio.CancelledError) as error:  # That comes out of its own `asyncio.run`.
             return raised(error, self.name, journal.attempt.task_id)
 
@@ -49,15 +49,17 @@ class Definition:
             outcome = raised(error, self.name, journal.attempt.task_id)
         except ENDINGS as error:
             outcome = raised(error, self.name, journal.attempt.task_id)
-        await context._finish_steps()
+        # A reply that missed the task's timeout would turn a final failure into a retry.
+        await context._finish_steps(may_wait=not isinstance(outcome, Failed) or outcome.retry)
         return outcome
 
-
-def _require_run(result: Any) -> Any:
-    """Or the task would fail for good, as one whose work is done and whose result cannot be kept."""
-    if inspect.iscoroutine(result):
-        result.close()
-        raise TypeError("The function has not run. A decorator's wrapper of an async def must be one too.")
-    if inspect.isgenerator(result) or inspect.isasyncgen(result):
-        raise TypeError("The function gave a generator, which has not run. Return a list.")
-    return result
+    def _require_run(self, result: Any) -> Any:
+        """Or the task would fail for good, as one whose work is done and whose result cannot be kept."""
+        if inspect.iscoroutine(result) and inspect.iscoroutinefunction(inspect.unwrap(self.function)):
+            result.close()
+            raise TypeError(
+                "The function has not run. A decorator's wrapper of an async def must be one too."
+            )
+        if inspect.isgeneratorfunction(self.function) or inspect.isasyncgenfunction(self.function):
+            raise TypeError("The function has not run, since it is a generator. Return a list.")
+        return result

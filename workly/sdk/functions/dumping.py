@@ -44,6 +44,15 @@ def is_model(kind: type) -> bool:
     return pydantic is not None and issubclass(kind, pydantic.BaseModel)
 
 
+def is_record(value: Any) -> bool:
+    return dataclasses.is_dataclass(type(value)) or is_model(type(value))
+
+
+def holds_record(value: Any) -> bool:
+    parts = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
+    return is_record(value) or any(map(holds_record, parts))
+
+
 def _dump_part(value: Any, part: str) -> Any:
     try:
         return _dump(value)

@@ -88,7 +88,7 @@ class Journal:
         was_read_earlier = self._saved is not None
         if (given := self.get(checkpoint)) is not MISSING:
             return given
-        saved, earlier_deadline = self._read(), self.get(deadline)
+        saved, earlier_deadline = self._read(), MISSING if timeout_seconds is None else self.get(deadline)
         if signal not in saved.signals:
             left_seconds = None if timeout_seconds is None else self._seconds_left(deadline, timeout_seconds)
             if left_seconds != 0:

@@ -25,7 +25,7 @@ from typing import (
 )
 from uuid import UUID
 
-from workly.sdk.functions.dumping import Misfit, dump, is_model, to_bytes
+from workly.sdk.functions.dumping import Misfit, dump, holds_record, is_model, to_bytes
 
 Loader = Callable[[Any], Any]
 
@@ -134,27 +134,38 @@ def _scalar(called: str, json_types: tuple[type, ...], make: Loader) -> Loader:
 
 def _first_that_fits(members: list[Loader]) -> Loader:
     def load(value: Any) -> Any:
-        misfits, with_a_loss = [], []
+        misfits, records = [], []
         for member in members:
             try:
-                if not _drops_a_key(loaded := member(value), value):
-                    return loaded
-                with_a_loss.append(loaded)
+                loaded = member(value)
             except Misfit as misfit:
                 misfits.append(misfit)
-        if with_a_loss:
-            return with_a_loss[0]
+                continue
+            if holds_record(loaded):
+                records.append((member, loaded))
+            elif not records:
+                return loaded
+        if records:
+            return records[0][1] if len(records) == 1 else _closest(records, value)(value)
         # A member that failed further in is the one that was meant.
         raise next((each for each in misfits if each.where), Misfit(", or ".join(map(str, misfits))))
 
     return load
 
 
-def _drops_a_key(loaded: Any, value: Any) -> bool:
-    """A model ignores the keys that it does not know, and so fits an object that was meant for another."""
-    if not (isinstance(value, dict) and is_model(type(loaded))) or hasattr(loaded, "root"):
-        return False
-    return len(loaded.model_fields_set) < len(value)
+def _closest(records: list[tuple[Loader, Any]], value: Any) -> Loader:
+    """A record has defaults, and a model ignores keys, so each may fit what was meant for another."""
+    for member, loaded in records:
+        with suppress(Misfit):
+            if _keys_in(dump(loaded, "")) == _keys_in(value):
+                return member
+    return records[0][0]
+
+
+def _keys_in(plain: Any) -> Any:
+    if isinstance(plain, dict):
+        return {key: _keys_in(item) for key, item in plain.items()}
+    return list(map(_keys_in, plain)) if isinstance(plain, list) else None
 
 
 def _one_of(choices: tuple[Any, ...]) -> Loader:

@@ -112,7 +112,8 @@ export function createContext(delivery: Delivery, execution: Execution): Context
           const signal = await checkpoints.signal(name);
           if (signal) {
             // A task may wake long after its timeout. Both clocks must agree, in case the server's is ahead.
-            const giveUpAt = (await checkpoints.saved(deadline))?.value as string | undefined;
+            const saved = timeout === undefined ? undefined : await checkpoints.saved(deadline);
+            const giveUpAt = saved?.value as string | undefined;
             const isLate =
               giveUpAt && Date.parse(giveUpAt) < Math.min(signal.createdAt.getTime(), Date.now());
             return isLate ? null : (signal.value ?? true);
