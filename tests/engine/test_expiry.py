@@ -46,6 +46,14 @@ async def test_a_fresh_task_goes_before_those_that_have_yet_to_be_failed(world, 
     assert (world.sent, await errors_of(world, expired)) == ([fresh], {"expired"})
 
 
+async def test_another_queues_task_does_not_wait_for_them(world):
+    await expire_many(world)
+    other = await world.enqueue("other", expires_in_seconds=1)
+    await world.wait(TICK_MS)
+    await world.one.do("lead", "expire")
+    assert await errors_of(world, [other]) == {"expired"}
+
+
 async def test_each_task_is_demoted_once(world):
     await expire_many(world)
     await sweep(world)

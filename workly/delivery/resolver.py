@@ -2,8 +2,10 @@
 
 import asyncio
 import socket
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from ipaddress import ip_address
 from itertools import chain, zip_longest
 
@@ -14,12 +16,21 @@ _KEEP_FAILURE_SECONDS = 1
 # A slow name holds one thread. The loop's own resolver has so few that a handful would stop all others.
 _THREADS = 64
 
+_Answer = list[str] | OSError
+
+
+@dataclass
+class _Lookup:
+    work: Future[_Answer]
+    answer: asyncio.Future[_Answer]
+    waiters: int = 0
+
 
 class Resolver:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="workly-dns")
-        self._lookups: dict[str, asyncio.Future[list[str] | OSError]] = {}
+        self._lookups: dict[str, _Lookup] = {}
 
     async def addresses(self, host: str) -> list[str]:
         """The addresses to try, in order. Callers share the list, and may reorder it for one another."""
@@ -27,9 +38,17 @@ class Resolver:
         if lookup is None:
             with suppress(ValueError):
                 return [str(ip_address(host))]
-            lookup = self._lookups[host] = self._loop.run_in_executor(self._threads, _look_up, host)
-            lookup.add_done_callback(lambda _: self._forget_later(host))
-        answer = await asyncio.shield(lookup)
+            work = self._threads.submit(_look_up, host)
+            lookup = self._lookups[host] = _Lookup(work, asyncio.wrap_future(work))
+            lookup.answer.add_done_callback(partial(self._forget_later, host))
+        lookup.waiters += 1
+        try:
+            answer = await asyncio.shield(lookup.answer)
+        finally:
+            lookup.waiters -= 1
+            # One that has yet to get a thread would keep others from it, long after its tasks had gone.
+            if not lookup.waiters and lookup.work.cancel():
+                del self._lookups[host]
         if isinstance(answer, OSError):
             raise why_unconnected(answer)
         return answer
@@ -37,15 +56,13 @@ class Resolver:
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    def _forget_later(self, host: str) -> None:
-        lookup = self._lookups[host]
-        found = not lookup.cancelled() and isinstance(lookup.result(), list)
-        self._loop.call_later(
-            _KEEP_ANSWER_SECONDS if found else _KEEP_FAILURE_SECONDS, self._lookups.pop, host
-        )
+    def _forget_later(self, host: str, answer: asyncio.Future[_Answer]) -> None:
+        if not answer.cancelled():
+            seconds = _KEEP_ANSWER_SECONDS if isinstance(answer.result(), list) else _KEEP_FAILURE_SECONDS
+            self._loop.call_later(seconds, self._lookups.pop, host)
 
 
-def _look_up(host: str) -> list[str] | OSError:
+def _look_up(host: str) -> _Answer:
     """The addresses, or why there are none: one exception raised in many waiters piles up tracebacks."""
     try:
         records = socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)

@@ -122,11 +122,15 @@ async def in_flight(sql: Sql) -> list[Task]:
     return as_tasks(await sql.fetch(f"SELECT {TASK} FROM live_tasks WHERE {starts.RUNNING}", **NO_FLOORS))
 
 
-async def expired(sql: Sql, now: int, limit: int, skipping: int = 0) -> list[Task]:
+async def expired(
+    sql: Sql, now: int, limit: int, skipping: int = 0, *, but_queue_id: int | None = None
+) -> list[Task]:
+    in_others = "" if but_queue_id is None else "AND queue_id <> :queue_id"
     query = f"""SELECT {TASK} FROM live_tasks
                 WHERE expires_at >= :expiry_floor AND expires_at < :now AND {UNFINISHED} AND token IS NULL
-                ORDER BY expires_at LIMIT :limit OFFSET :skipping"""
-    return as_tasks(await sql.fetch(query, now=now, limit=limit, skipping=skipping, **sql.hints.floors))
+                {in_others} ORDER BY expires_at LIMIT :limit OFFSET :skipping"""
+    values = {"now": now, "limit": limit, "skipping": skipping, "queue_id": but_queue_id}
+    return as_tasks(await sql.fetch(query, **values, **sql.hints.floors))
 
 
 async def with_more_pending_than(sql: Sql, queue_ids: Iterable[int], count: int) -> set[int]:

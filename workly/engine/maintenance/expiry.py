@@ -6,6 +6,7 @@ put behind all others, or a fresh task would wait until the dispatcher had claim
 
 import asyncio
 import contextlib
+from collections import Counter
 from functools import partial
 
 from workly.domain import transitions
@@ -26,6 +27,7 @@ from workly.store.sql import Sql
 _BATCH = 1000
 # One script demotes a page, and keeps Redis busy meanwhile.
 _PAGE = 4000
+_LOOK_PAST_EVERY_MS = 1000
 
 
 class Expiry:
@@ -43,24 +45,40 @@ class Expiry:
         # The tasks that this sweep could not fail. They stay at the front, so the sweep reads past them.
         self._left_behind = 0
         self._demoted_until = 0  # This sweep has demoted the tasks that expired before then.
+        self._looks_past_at = 0
 
     async def expire(self) -> float:
         now = self._clock.now_ms()
         found = await tasks.expired(self._sql, now, _BATCH, skipping=self._left_behind)
-        if len(found) == _BATCH:
+        if is_full := len(found) == _BATCH:
             with contextlib.suppress(StatementTimeout):  # It only saves time.
                 await self._demote(max(self._demoted_until, found[0].expires_at or 0), now)
             self._demoted_until = now
+            found += await self._of_other_queues(found, now)
         if found:
             queues = await self._queue_cache.read({task.queue_id for task in found})
             for _, error in await run_in_parts(
                 found, partial(self._fail, queues), lambda task: task.queue_id
             ):
                 self._leave_behind(1, error)
-        if len(found) == _BATCH:
+        if is_full:
             return 0
         self._left_behind = self._demoted_until = 0
         return await self._seconds_to_rest(now)
+
+    async def _of_other_queues(self, found: list[Task], now: int) -> list[Task]:
+        """Their lanes and callbacks must not wait for a mass expiry. This reads past it, so it is rare."""
+        if now < self._looks_past_at:
+            return []
+        self._looks_past_at = now + _LOOK_PAST_EVERY_MS
+        [(busiest, _)] = Counter(task.queue_id for task in found).most_common(1)
+        try:
+            others = await tasks.expired(self._sql, now, _BATCH, but_queue_id=busiest)
+        except StatementTimeout:
+            self._looks_past_at = now + 60 * _LOOK_PAST_EVERY_MS
+            return []
+        known = {task.id for task in found}
+        return [task for task in others if task.id not in known]
 
     async def _seconds_to_rest(self, swept_to: int) -> float:
         """A few tasks can wait for the next poll. A whole batch is in the way as soon as it expires."""
