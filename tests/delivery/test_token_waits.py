@@ -8,7 +8,7 @@ import pytest
 from tests.target_delivery.support import numbered_tokens, oauth2
 from workly.domain.clock import Clock
 from workly.domain.targets import Auth
-from workly.engine.targets.tokens import TIMEOUT_MS, TokenSource
+from workly.engine.targets.tokens import TIMEOUT_MS, TokenSockets, TokenSource
 from workly.metrics import Meter
 
 
@@ -19,7 +19,9 @@ def issuer(endpoint):
 
 @pytest.fixture
 async def tokens(make_client, issuer):
-    source = TokenSource(make_client(), Clock(), Meter(), msgspec.convert(oauth2(issuer.url), Auth), None)
+    source = TokenSource(
+        make_client(), TokenSockets(2), Clock(), Meter(), msgspec.convert(oauth2(issuer.url), Auth), None
+    )
     source.renew_if_due("")
     yield source
     await token_of(source, issuer)
@@ -46,3 +48,20 @@ async def test_a_401_for_one_path_does_not_lengthen_the_rest_while_others_succee
         tokens.note_answer(line, 401)
         tokens.note_answer(line, 200)
     assert tokens.next_wait_ms() <= 1000
+
+
+async def test_a_token_server_that_hangs_takes_half_of_the_sockets_for_tokens(make_client, issuer, endpoint):
+    client, sockets, well = make_client(), TokenSockets(4), endpoint(numbered_tokens())
+    *hung, other = [
+        TokenSource(client, sockets, Clock(), Meter(), msgspec.convert(oauth2(server.url), Auth), None)
+        for server in [*5 * [issuer], well]
+    ]
+    for source in (*hung, other):
+        source.renew_if_due("")
+    assert await token_of(other, well)
+    assert len(await asyncio.to_thread(issuer.wait, 2)) == issuer.count() == 2
+
+    requests = asyncio.gather(*(source._request for source in hung))
+    while not (await asyncio.wait([requests], timeout=0.01))[0]:
+        issuer.release()
+    assert all(source.header_line for source in hung)

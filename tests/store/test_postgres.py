@@ -26,6 +26,7 @@ from workly.domain.tasks import FullTask, Request
 from workly.store import counts, debounce, insertion, lanes, listing, old, outbox, schema, shrinking, tasks
 from workly.store.connection import open_database
 from workly.store.places import part
+from workly.store.sql import reading_for
 
 pytestmark = on_postgres
 BATCH, BACKLOG = 20, 2000
@@ -296,6 +297,16 @@ async def test_slow_reads_cannot_take_the_connections_of_delivery(db):
         return reads
 
     await (await db.transact(hold))
+
+
+async def test_workspaces_take_turns_at_slow_reads(db):
+    async def read(workspace_id):
+        reading_for.set(workspace_id)
+        return (await db.slow.fetch("SELECT clock_timestamp()::text"))[0][0]
+
+    await asyncio.gather(read(7), read(7))  # Now both connections are open.
+    *of_the_first, of_the_second = await asyncio.gather(*map(read, [*200 * [7], 8]))
+    assert of_the_second < sorted(of_the_first)[-3]
 
 
 async def test_new_tasks_get_the_pages_that_others_have_left(new_db):

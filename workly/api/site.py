@@ -37,6 +37,7 @@ from workly.operations.access import identify
 from workly.operations.context import Context
 from workly.operations.destinations import show_urls
 from workly.operations.enqueue import enqueue
+from workly.store.sql import reading_for
 from workly.wire.decoding import decode
 from workly.wire.redaction import hide_secrets_in, parts_of
 from workly.wire.values import OptionalPaging
@@ -132,11 +133,13 @@ class Site:
         if self._context.policy.api_key is None and request.method != "GET":
             self.guards.check_origin(request)
         scheme, _, key = request.headers.get("Authorization", "").partition(" ")
-        return await identify(
+        caller = await identify(
             self._context,
             key.strip() if scheme.lower() == "bearer" else None,
             request.headers.get("Workly-Workspace", ""),
         )
+        reading_for.set(caller.workspace_id)
+        return caller
 
     async def _call(self, request: AnyRequest, path: str, query: str) -> web.StreamResponse:
         judged_at, caller = time.monotonic(), await self.identify(request)

@@ -22,6 +22,7 @@ from workly.engine.maintenance.audit import AuditRetention
 from workly.engine.maintenance.periods import RetentionPeriods
 from workly.engine.runtime.link import BrokerLinks
 from workly.engine.runtime.loop import Loop, Watchdog
+from workly.engine.targets.tokens import TokenSockets, sockets_for_tokens
 from workly.engine.targets.wiring import TargetTools
 from workly.engine.wiring import Engine, EngineSettings, loop_of
 from workly.metrics import Registry
@@ -77,7 +78,7 @@ class Process:
             links,
             task_client,
             signers,
-            TargetTools(target_secrets, client),
+            TargetTools(target_secrets, client, TokenSockets(sockets_for_tokens(max_in_flight or 0))),
             _engine_settings(settings, max_in_flight),
         )
         watches = _store_watches(settings, db, engine)
@@ -172,7 +173,7 @@ async def open_process(
     url = settings.redis_url
     redis = connection.connect(connection.redis_address(url)) if url else connection.embedded_client()
     links = BrokerLinks(redis, installation_id, embedded=not url)
-    client = _http_client(settings, sockets)
+    client = _http_client(settings, sockets + sockets_for_tokens(sockets))
     try:
         with traced(client) if may_trace and dispatches else contextlib.nullcontext(client) as task_client:
             max_in_flight = sockets if dispatches else None

@@ -13,12 +13,13 @@ import orjson
 
 from workly.domain.errors import NoAnswer
 from workly.domain.timings import DATABASE_DEADLINE_SECONDS, STATEMENT_TIMEOUT_MS
+from workly.domain.turns import LimitForEach
 from workly.store.hints import Hints
 from workly.store.places import PART_NUMBERS
 from workly.store.postgres_connector import STOCK_SETTINGS, Connection, Connector
 from workly.store.postgres_errors import DRIVER_ERRORS, translate
 from workly.store.postgres_url import PostgresUrl
-from workly.store.sql import Batch, Columns, Pool, Row, Sql, Statement, T
+from workly.store.sql import Batch, Columns, Pool, Row, Sql, Statement, T, reading_for
 from workly.store.timeouts import Timeout, timeouts_of
 
 log = logging.getLogger(__name__)
@@ -248,6 +249,18 @@ class _Pool:
             self._idle.pop().connection.terminate()
 
 
+class _SlowPool(_Pool):
+    """A workspace may use every connection, but its further reads wait behind those of the others."""
+
+    def __init__(self, connector: Connector, hints: Hints, size: int) -> None:
+        super().__init__(connector, hints, size, _SLOW, _SLOW_DEADLINE_SECONDS)
+        self._by_workspace = LimitForEach(size)
+
+    async def _on_a_connection(self, work: Callable[[_Session], Awaitable[T]], is_one_statement: bool) -> T:
+        async with self._by_workspace.of(reading_for.get()):
+            return await super()._on_a_connection(work, is_one_statement)
+
+
 class Postgres:
     is_private = False
     # A crash or a failover changes the first, and a restore from a dump the second.
@@ -260,7 +273,7 @@ class Postgres:
             connector, hints, 4, _QUICK | {"lock_timeout": HOT_LOCK_TIMEOUT_MS}, DATABASE_DEADLINE_SECONDS
         )
         self._general = _Pool(connector, hints, 4, _QUICK, DATABASE_DEADLINE_SECONDS)
-        self._slow = _Pool(connector, hints, 2, _SLOW, _SLOW_DEADLINE_SECONDS)
+        self._slow = _SlowPool(connector, hints, 2)
         # Transactions can wait seconds for a locked row, so they must leave a connection for reads.
         self._free_transactions = asyncio.Semaphore(3)
         self.hot: Pool = self._hot

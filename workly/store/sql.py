@@ -5,6 +5,7 @@ constructs that SQLite spells differently.
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -12,6 +13,8 @@ from workly.store.hints import Hints
 
 T = TypeVar("T")
 Row = Sequence[Any]
+# The id of the workspace whose request is being answered, if any. Slow reads take turns by it.
+reading_for = ContextVar[int | None]("reading_for", default=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,11 @@
 """The token of one target: one request at a time, renewed before it expires, with a rest between requests."""
 
 import asyncio
+import contextlib
 import math
 import random
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
 from workly.delivery import grants
 from workly.delivery.client import Sender
@@ -15,6 +16,8 @@ from workly.domain.clock import Clock
 from workly.domain.outcomes import Result
 from workly.domain.targets import Auth
 from workly.domain.tasks import Task
+from workly.domain.text import host_of
+from workly.domain.turns import LimitForEach
 from workly.metrics import Meter
 
 TIMEOUT_MS = 10_000
@@ -42,10 +45,34 @@ def use_seconds(lifetime: float) -> tuple[float, float]:
     return lifetime - min(60, lifetime / 2), lifetime - min(10, lifetime / 4)
 
 
+def sockets_for_tokens(max_in_flight: int) -> int:
+    """A token request outlasts the slot of the attempt that began it, so these come on top of the slots."""
+    return max(16, max_in_flight // 20)
+
+
+class TokenSockets:
+    """One token server that hangs can take half of them."""
+
+    def __init__(self, count: int) -> None:
+        self._free, self._by_host = asyncio.Semaphore(count), LimitForEach(count // 2)
+
+    @contextlib.asynccontextmanager
+    async def one_for(self, url: str) -> AsyncIterator[None]:
+        async with self._by_host.of(host_of(url)), self._free:
+            yield
+
+
 class TokenSource:
     def __init__(
-        self, client: Sender, clock: Clock, meter: Meter, auth: Auth, profile: Profile | None
+        self,
+        client: Sender,
+        sockets: TokenSockets,
+        clock: Clock,
+        meter: Meter,
+        auth: Auth,
+        profile: Profile | None,
     ) -> None:
+        self._sockets = sockets
         self._client, self._clock, self._meter, self._auth = client, clock, meter, auth
         if profile and profile.tls:  # The token server may be a public one, though the endpoint is not.
             profile = profile._replace(tls=profile.tls._replace(trusts_system_too=True))
@@ -140,16 +167,13 @@ class TokenSource:
     async def _fetch(self, denied_networks: str) -> Token | None:
         """Return None if this process is stopping."""
         request = await self._build_request()
-        answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        url, headers, body, _ = request
-        exchange = self._client.send(
-            "POST", url, headers, body, TIMEOUT_MS, answer.set_result, denied_networks, self._profile
-        )
-        exchange.reading = Reading(_LARGEST_ANSWER_BYTES)
-        try:
-            result = await asyncio.shield(answer)
-        finally:
-            exchange.abort()
+        async with contextlib.AsyncExitStack() as holding:
+            try:
+                async with asyncio.timeout(TIMEOUT_MS / 1000):
+                    await holding.enter_async_context(self._sockets.one_for(request.url))
+            except TimeoutError:
+                raise NoToken("other token requests have yet to be answered") from None
+            result = await self._send(request, denied_networks)
         if result.outcome == "lost":
             return None
         if result.status is None:
@@ -157,6 +181,18 @@ class TokenSource:
         return grants.read_token(
             request, result.status, result.exact_body or (result.response_body or "").encode()
         )
+
+    async def _send(self, request: TokenRequest, denied_networks: str) -> Result:
+        answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        url, headers, body, _ = request
+        exchange = self._client.send(
+            "POST", url, headers, body, TIMEOUT_MS, answer.set_result, denied_networks, self._profile
+        )
+        exchange.reading = Reading(_LARGEST_ANSWER_BYTES)
+        try:
+            return await asyncio.shield(answer)
+        finally:
+            exchange.abort()
 
     async def _build_request(self) -> TokenRequest:
         if oauth2 := self._auth.oauth2:

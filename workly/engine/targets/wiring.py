@@ -12,7 +12,7 @@ from workly.engine.runtime.problems import Problems
 from workly.engine.targets.cache import TargetCache
 from workly.engine.targets.health import TargetHealth
 from workly.engine.targets.sending import TargetSender
-from workly.engine.targets.tokens import TokenSource
+from workly.engine.targets.tokens import TokenSockets, TokenSource
 from workly.metrics import Meter
 from workly.store.sql import Database
 from workly.vault.targets import TargetSecrets
@@ -22,6 +22,7 @@ from workly.vault.targets import TargetSecrets
 class TargetTools:
     secrets: TargetSecrets
     token_client: Sender  # It is never traced, since a token request is no attempt.
+    token_sockets: TokenSockets
 
 
 class TargetServices:
@@ -36,8 +37,8 @@ class TargetServices:
         meter: Meter,
         problems: Problems,
     ) -> None:
-        cache = TargetCache(db, tools.secrets, clock, partial(TokenSource, tools.token_client, clock, meter))
-        self.cache = cache
+        make_tokens = partial(TokenSource, tools.token_client, tools.token_sockets, clock, meter)
+        self.cache = cache = TargetCache(db, tools.secrets, clock, make_tokens)
         self.health = health = TargetHealth(db, clock, ids, meter)
         self.sender = sender = TargetSender(client, cache, postponer, health, clock, problems)
         self.loops = [
