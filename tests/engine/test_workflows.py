@@ -10,7 +10,9 @@ from tests.engine import workflows as flows
 from tests.engine.test_round_trips import FEW, MANY, counted
 from tests.engine.world import OFFERING, TICK_MS
 from workly.domain.clock import MINUTE
-from workly.operations import groups, long_jobs, queues, schedules, workflow_runs, workflows
+from workly.engine.workflows import launching, progress
+from workly.operations import groups, long_jobs, queues, schedules, tasks, workflow_runs, workflows
+from workly.store import results
 from workly.wire.long_jobs import Completion
 from workly.wire.schedules import ScheduleSettings
 from workly.wire.workflow_runs import NewWorkflowRun
@@ -193,3 +195,64 @@ async def test_a_slot_overlaps_the_workflow_s_run(world, overlap, second):
     assert state == second
     await world.api.call(workflow_runs.cancel_workflow_run, run_id)
     assert (await next_slot())[0] == "succeeded"
+
+
+@pytest.mark.parametrize(("children", "at_once"), [(0, 2), (1, 2), (3, 1)])
+async def test_the_end_of_a_group_moves_some_runs_on_and_leaves_the_rest_to_the_leader(
+    world, monkeypatch, children, at_once
+):
+    monkeypatch.setattr(progress, "FOLLOWED_AT_ONCE", 2)
+    group_id = await world.open_group()
+    await world.put_queue("_workflows", max_concurrency=100)
+    await flows.put(world, {"first": [], **{f"child-{number}": ["first"] for number in range(children)}})
+    run_ids = [await flows.start(world) for _ in range(5)]
+    await answer_by_step(world, first=(200, f"Workly-Wait-For: group/{group_id}\r\n"))
+
+    await world.api.call(groups.close_group, group_id)
+
+    firsts = [(await flows.statuses(world, id))[1]["first"] for id in run_ids]
+    assert sorted(firsts) == ["succeeded"] * at_once + ["waiting"] * (5 - at_once)
+    await world.one.do("lead", *5 * ["wake_the_rest"])
+    await world.drain()
+    assert await world.column("SELECT status FROM workflow_runs") == ["succeeded"] * 5
+    assert not await world.column("SELECT run_id FROM workflow_waits UNION ALL SELECT id FROM owed_wakeups")
+
+
+async def test_steps_with_the_same_parents_do_not_each_read_their_results(world, monkeypatch):
+    await world.restart_with(max_payload_bytes=4000)
+    monkeypatch.setattr(launching, "_BYTES_AT_ONCE", 3500)
+    parents, result, reads, read = ["a", "b", "c"], "x" * 3000, [], results.of_tasks
+    monkeypatch.setattr(results, "of_tasks", lambda *args, **more: reads.append(1) or read(*args, **more))
+    await flows.put(world, dict.fromkeys(parents, ()) | dict.fromkeys(["x", "y", "z"], parents))
+    await flows.start(world)
+    await world.one.step("dispatch")
+    for delivery in world.receiver.waiting:
+        delivery.write(200, body=result.encode())
+        await delivery.ended.wait()
+    await world.drain()
+
+    given = [delivery.json()["results"] for delivery in world.receiver.deliveries[3:]]
+    assert given == [{"a": result, "b": None, "c": None}] * 3
+    assert len(reads) == len(parents)
+
+
+async def test_a_retry_outlasts_the_old_attempt_that_ends_with_an_awaited_group(world):
+    await world.put_queue("ordered", lanes={"ordered": True})
+    group_id = await world.open_group()
+    await flows.put(world, {"waiting": [], "cancelled": []})
+    run_id = await flows.start(world)
+    await answer_by_step(world, waiting=(200, f"Workly-Wait-For: group/{group_id}\r\n"))
+    [in_flight] = world.receiver.waiting
+    await world.enqueue("ordered", group_id=group_id)
+    await world.api.call(groups.close_group, group_id)
+    await world.one.step("dispatch")
+    await world.api.call(tasks.cancel_task, in_flight.task_id)
+    await world.api.call(workflow_runs.retry_workflow_run, run_id)
+
+    await world.answer_all()
+    await world.drain()
+
+    assert await flows.statuses(world, run_id) == (
+        "succeeded",
+        {"waiting": "succeeded", "cancelled": "succeeded"},
+    )

@@ -22,6 +22,7 @@ from tests.store.rows import (
     task_of,
 )
 from workly.domain import transitions
+from workly.domain.errors import StatementTimeout
 from workly.domain.tasks import FullTask, Request
 from workly.store import counts, debounce, insertion, lanes, listing, old, outbox, schema, shrinking, tasks
 from workly.store.connection import open_database
@@ -297,6 +298,18 @@ async def test_slow_reads_cannot_take_the_connections_of_delivery(db):
         return reads
 
     await (await db.transact(hold))
+
+
+async def test_a_transaction_that_is_answered_until_its_deadline_is_no_outage(db, monkeypatch):
+    monkeypatch.setattr("workly.store.postgres._PART_OF_DEADLINE", 0.01)
+
+    async def work_for_ever(sql):
+        while True:
+            await sql.fetch("SELECT 1")
+
+    with pytest.raises(StatementTimeout, match="transaction took too long"):
+        await db.transact(work_for_ever)
+    assert await db.fetch("SELECT 1")
 
 
 async def test_workspaces_take_turns_at_slow_reads(db):

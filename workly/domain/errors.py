@@ -120,7 +120,7 @@ class NoAnswer(Outage):
 
 
 class StatementTimeout(Unavailable):
-    """The database is up, and gave up on a statement that ran too long. Nothing was changed."""
+    """The database is up, and a statement or a transaction ran too long. Nothing was changed."""
 
     kind = "timeout"
 

@@ -29,11 +29,14 @@ class StepContext:
         }
         self._room = max(0, max_bytes - len(self.encode()))
 
+    def has_room_for(self, result_bytes: int) -> bool:
+        """A result that would take the body past its limit stays null."""
+        return result_bytes - len(_NULL) <= self._room
+
     def add_result(self, step_name: str, result: bytes | None) -> None:
-        """One that would take the body past its limit stays null."""
-        if result and (growth := len(result) - len(_NULL)) <= self._room:
+        if result:
             self._results[step_name] = Raw(result)
-            self._room -= growth
+            self._room -= len(result) - len(_NULL)
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self._members)

@@ -114,6 +114,8 @@ class WorkflowRun:
         state = self.steps[name]
         if state.status != "pending":
             return state.status == "blocked"  # A retry may be waiting for this task's last attempt to end.
+        if transition.old_state == transition.new_state == "cancelled":
+            return False  # That attempt has ended in the commit in which a retry has replayed its task.
         if transition.is_purge:
             self._fail_step(name, "its queue was deleted", now)
         elif task.state == "pending":

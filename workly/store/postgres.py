@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import asyncpg
 import orjson
 
-from workly.domain.errors import NoAnswer
+from workly.domain.errors import NoAnswer, StatementTimeout
 from workly.domain.timings import DATABASE_DEADLINE_SECONDS, STATEMENT_TIMEOUT_MS
 from workly.domain.turns import LimitForEach
 from workly.store.hints import Hints
@@ -53,6 +53,7 @@ _BEGIN = (
 )
 # Plans are dropped every few seconds, so that they follow the tables' growth.
 _PLAN_SECONDS = 5
+_PART_OF_DEADLINE = 7 / 8  # A transaction sends no more statements after this much of it.
 _MIGRATION_IDLE_MS = 30_000
 _MIGRATION_LOCK = 0x776F726B6C79
 _DEADLOCK_RETRIES = 5
@@ -142,8 +143,11 @@ def _arguments(query: str | Statement, batch: Batch, values: Mapping[str, Any]) 
 class _Session:
     def __init__(self, connection: Connection, opened_at: float, hints: Hints) -> None:
         self.connection, self.opened_at, self.hints = connection, opened_at, hints
+        self.give_up_at: float | None = None  # This is set during a transaction.
 
     def fetch(self, query: str | Statement, batch: Batch = (), /, **values: Any) -> _Rows:
+        if self.give_up_at and time.monotonic() > self.give_up_at:
+            raise StatementTimeout("A transaction took too long, although the database was answering it.")
         rows: _Rows = self.connection.fetch(*_arguments(query, batch, values))
         return rows
 
@@ -164,7 +168,7 @@ class _Pool:
         deadline_seconds: float,
     ) -> None:
         self._connector, self.hints, self._timeouts = connector, hints, timeouts_of(deadline_seconds)
-        self._settings = {**STOCK_SETTINGS, **settings}
+        self._settings, self._deadline_seconds = {**STOCK_SETTINGS, **settings}, deadline_seconds
         self._free_connections = asyncio.Semaphore(size)
         self._idle: list[_Session] = []
 
@@ -215,12 +219,16 @@ class _Pool:
         if not self._connector.is_direct:
             begin = "; ".join([_BEGIN, *self._connector.set_url_settings, self._set("LOCAL")])
         await session.connection.execute(begin)
+        # At the deadline this would pass for an outage, and its batch would be tried whole for ever.
+        session.give_up_at = time.monotonic() + _PART_OF_DEADLINE * self._deadline_seconds
         try:
             result = await work(session)
         except Exception:
             if not session.connection.is_closed():
                 await session.connection.execute("ROLLBACK")
             raise
+        finally:
+            session.give_up_at = None
         await session.connection.execute("COMMIT")
         return result
 

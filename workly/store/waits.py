@@ -60,6 +60,12 @@ async def wake_waiters(
     return [(queue_id, task_id) for queue_id, task_id in rows]
 
 
+async def owe(sql: Sql, subjects: Collection[str], owed_id: str) -> None:
+    query = """INSERT INTO owed_wakeups (id, subject)
+               SELECT :id::text, value FROM unnest(:subjects::text[]) AS value"""
+    await sql.fetch(query, subjects=list(subjects), id=owed_id)
+
+
 async def any_owed(sql: Sql) -> bool:
     return bool(await sql.fetch("SELECT 1 FROM owed_wakeups LIMIT 1"))
 

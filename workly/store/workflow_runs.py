@@ -47,6 +47,14 @@ _ADD_WAITS = Statement(
     "INSERT INTO workflow_waits (group_id, run_id) SELECT * FROM batch WHERE TRUE ON CONFLICT DO NOTHING",
     batch={"group_id": "text", "run_id": "text"},
 )
+_REMOVE_WAITS = Statement(
+    "DELETE FROM workflow_waits WHERE "
+    + among(
+        "ctid",
+        "SELECT (SELECT ctid FROM workflow_waits WHERE group_id = of_group AND run_id = of_run) FROM batch",
+    ),
+    batch={"of_group": "text", "of_run": "text"},
+)
 # The id of the newest run of the row of `workflows` that the query around it is at.
 _NEWEST = """(SELECT newest.id FROM workflow_runs AS newest
               WHERE newest.workspace_id = workflows.workspace_id AND newest.workflow = workflows.name
@@ -126,10 +134,15 @@ async def add_waits(sql: Sql, waits: Collection[tuple[str, str]]) -> None:
         await sql.fetch(_ADD_WAITS, list(waits))
 
 
-async def take_waits(sql: Sql, locked_group_ids: Collection[str]) -> set[str]:
-    """Return the ids of the runs that may be waiting for these groups, and forget that they are."""
-    query = "DELETE FROM workflow_waits WHERE group_id = ANY(:ids) RETURNING run_id"
-    return {id for (id,) in await sql.fetch(query, ids=list(locked_group_ids))}
+async def waiting_for(sql: Sql, locked_group_ids: Collection[str], limit: int) -> list[tuple[str, str]]:
+    """Each is the id of one of these groups, and that of a run which may be waiting for it."""
+    query = "SELECT group_id, run_id FROM workflow_waits WHERE group_id = ANY(:ids) LIMIT :limit"
+    return [(row[0], row[1]) for row in await sql.fetch(query, ids=list(locked_group_ids), limit=limit)]
+
+
+async def remove_waits(sql: Sql, waits: Collection[tuple[str, str]]) -> None:
+    if waits:
+        await sql.fetch(_REMOVE_WAITS, list(waits))
 
 
 async def page(

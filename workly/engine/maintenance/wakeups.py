@@ -7,6 +7,7 @@ from workly.engine.reactions.waits import wake
 from workly.engine.runtime.idleness import Idleness
 from workly.engine.runtime.loop import UNTIL_WOKEN
 from workly.engine.transaction import Transaction, Transactions
+from workly.engine.workflows.progress import follow_owed
 from workly.store import waits
 from workly.store.sql import Sql
 
@@ -27,4 +28,5 @@ class OwedWakeups:
 
 
 async def _wake_some(transaction: Transaction) -> int:
-    return await wake(transaction, await waits.take_owed(transaction.sql, _SUBJECTS_AT_ONCE))
+    subjects = await waits.take_owed(transaction.sql, _SUBJECTS_AT_ONCE)
+    return await follow_owed(transaction, subjects) + await wake(transaction, subjects)

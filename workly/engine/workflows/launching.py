@@ -100,8 +100,7 @@ async def _with_requests(
         context = None
         if not one.step.has_body:
             context = StepContext(one.run, one.step, inputs.get(one.run.id), transaction.max_payload_bytes)
-            for name in one.step.depends_on:
-                context.add_result(name, await parents_results.next())
+            await parents_results.add_to(context, one.step.depends_on)
         part.append((one, step_request(one.run, one.step, context)))
         size += part[-1][1].size
         if size >= _BYTES_AT_ONCE or one is ready[-1]:
@@ -110,17 +109,38 @@ async def _with_requests(
 
 
 class _ResultReader:
-    """Gives the results of tasks in turn, as JSON. It reads as many at once as their size allows."""
+    """Gives the results of tasks in turn, as JSON. It reads as many at once as their size allows.
+
+    Many steps may have the same parents, so it does not read again what the last one got or what cannot fit.
+    """
 
     def __init__(self, sql: Sql, task_ids: list[str]) -> None:
         self._sql, self._left = sql, deque(task_ids)
         self._page: dict[str, bytes | None] = {}
+        self._last_given: dict[str, bytes | None] = {}
+        self._sizes: dict[str, int] = {}
 
-    async def next(self) -> bytes | None:
-        if self._left[0] not in self._page:
+    async def add_to(self, context: StepContext, parents: Sequence[str]) -> None:
+        """These are the names of the steps whose tasks come next."""
+        given = {}
+        for name in parents:
+            task_id = self._left[0]
+            if context.has_room_for(self._sizes.get(task_id, 0)):
+                result = await self._result_of(task_id)
+                if context.has_room_for(self._sizes[task_id]):
+                    context.add_result(name, result)
+                    given[task_id] = result
+            self._left.popleft()
+        self._last_given = given
+
+    async def _result_of(self, task_id: str) -> bytes | None:
+        if task_id in self._last_given:
+            return self._last_given[task_id]
+        if task_id not in self._page:
             found = await results.of_tasks(self._sql, dict.fromkeys(self._left), most_bytes=_BYTES_AT_ONCE)
             self._page = {id: as_json(result) for id, result in found.items()}
-        return self._page[self._left.popleft()]
+            self._sizes |= {id: len(result or b"") for id, result in self._page.items()}
+        return self._page[task_id]
 
 
 def _new_task(transaction: Transaction, ready: _Ready, request: Request, queue: Queue) -> FullTask:

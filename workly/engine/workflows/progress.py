@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from functools import partial
 
 from workly.domain import transitions
+from workly.domain.directives import parse_subject
 from workly.domain.groups import Group
 from workly.domain.tasks import FullTask
 from workly.domain.workflow_runs import RunRecord, WorkflowRun
@@ -18,8 +19,11 @@ from workly.engine.transaction import Transaction
 from workly.engine.workflows.launching import launch_ready_steps
 from workly.metrics import Meter
 from workly.store import tasks, workflow_runs
-from workly.store.waits import mark_groups
+from workly.store.waits import mark_groups, owe
 
+# The most runs that the end of groups moves on in its own commit, and about the most steps that it starts.
+# That commit serves other queues too, so `maintenance/wakeups.py` does the rest.
+FOLLOWED_AT_ONCE = 250
 RUN = LockKind[str, WorkflowRun](
     "workflow run", 25, partial(workflow_runs.by_id, lock=True), workflow_runs.try_lock
 )
@@ -65,16 +69,32 @@ async def begin_waiting(transaction: Transaction, waits: Collection[tuple[Workfl
     await workflow_runs.add_waits(transaction.sql, waiting)
 
 
-async def follow_groups(transaction: Transaction, ended: Collection[Group]) -> None:
-    """Give the steps that wait for these locked groups their results."""
+async def follow_groups(transaction: Transaction, ended: Collection[Group]) -> int:
+    """Give the steps that wait for these locked groups their results. Return how many waits have ended."""
     if not (by_id := {group.id: group for group in ended if group.is_awaited}):
-        return
-    runs = await lock_runs(transaction, await workflow_runs.take_waits(transaction.sql, by_id))
-    for run in runs:
+        return 0
+    waits = await workflow_runs.waiting_for(transaction.sql, by_id, FOLLOWED_AT_ONCE)
+    runs, followed, freed_steps = await lock_runs(transaction, {run_id for _, run_id in waits}), [], 0
+    while runs and freed_steps < FOLLOWED_AT_ONCE:
+        followed.append(run := runs.pop(0))
         for name, state in run.with_status("waiting").items():
             if state.group_id in by_id:
                 run.follow_group(name, by_id[state.group_id], transaction.now)
-    await advance(transaction, runs)
+        freed_steps += len(run.ready_steps())
+    left = {run.id for run in runs}
+    over = [wait for wait in waits if wait[1] not in left]
+    await workflow_runs.remove_waits(transaction.sql, over)
+    if left or len(waits) == FOLLOWED_AT_ONCE:
+        await owe(transaction.sql, [f"group/{id}" for id in by_id], transaction.new_id())
+    await advance(transaction, followed)
+    return len(over)
+
+
+async def follow_owed(transaction: Transaction, subjects: Collection[str]) -> int:
+    """Go on where `follow_groups` has had to stop."""
+    ids = [subject.key for subject in map(parse_subject, subjects) if subject.kind == "group"]
+    await transaction.lock((GROUP, id) for id in ids)
+    return await follow_groups(transaction, list(transaction.locked(GROUP).values()))
 
 
 async def retry(transaction: Transaction, locked: WorkflowRun) -> None:
