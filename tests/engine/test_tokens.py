@@ -38,7 +38,7 @@ async def source(monkeypatch, endpoint):
 
     def make(*replies):
         auth = Auth(oauth2=OAuth2(token_url=endpoint(*replies).url, client_id="id", client_secret="secret"))
-        made = Source(client, Clock(), Meter(), auth, None)
+        made = Source(client, tokens.TokenSockets(2), Clock(), Meter(), auth, None)
         made.time = time
         return made
 
