@@ -17,18 +17,18 @@ _PAUSE_SECONDS = 0.1
 
 def fetch_result(transport: Transport, location: str, wait_seconds: float | None) -> Steps[TaskResult]:
     """`location` is the path of the task or the run."""
-    deadline = math.inf if wait_seconds is None else time.monotonic() + wait_seconds
-    may_wait = wait_seconds is None or wait_seconds > 0
+    whole_seconds = math.inf if wait_seconds is None else wait_seconds
+    deadline, may_wait = time.monotonic() + whole_seconds, whole_seconds > 0
     # A call must be answered before the HTTP client gives up on it.
     longest = min(LONGEST_HOLD_SECONDS, (transport.http.timeout.read or math.inf) / 2)
 
-    def ask() -> Steps[httpx.Response]:
-        hold = round(max(0, min(deadline - time.monotonic(), longest)), 3)
+    def ask(left_seconds: float) -> Steps[httpx.Response]:
+        hold = round(max(0, min(left_seconds, longest)), 3)
         return transport.call(
             httpx.Response, "GET", f"{location}/result", query={"wait_seconds": hold or None}
         )
 
-    asking = ask()
+    asking = ask(whole_seconds)
     while True:
         try:
             reply = yield from asking
@@ -37,7 +37,7 @@ def fetch_result(transport: Transport, location: str, wait_seconds: float | None
             if error.code != "invalid_state" or not may_wait:
                 raise
             work = yield from despite_outages(lambda: transport.call(dict, "GET", location), deadline)
-            asking = despite_outages(ask, deadline)
+            asking = despite_outages(lambda: ask(deadline - time.monotonic()), deadline)
             if work["state"] == "succeeded":
                 continue
             if work["state"] not in ("pending", "running"):
