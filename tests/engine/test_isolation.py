@@ -16,6 +16,7 @@ from workly.domain.errors import Conflict, LockTimeout, StatementTimeout
 from workly.domain.tasks import Task
 from workly.engine import deliver, memory, record, schedule, set_aside
 from workly.engine.maintenance import cleanup
+from workly.engine.workflows import progress
 from workly.operations import enqueue, groups, monitoring, queues, schedules
 from workly.store import postgres, transitions
 from workly.wire.values import OptionalPaging
@@ -65,6 +66,26 @@ async def schedules_with_runs(world):
 
 
 # Locks
+
+
+@on_postgres
+async def test_a_locked_run_keeps_no_other_waiting_for_a_group_that_has_ended(world, locked, monkeypatch):
+    group_id = await world.open_group()
+    await flows.put(world, {"only": []})
+    stuck, other = await flows.start(world), await flows.start(world)
+    await world.one.step("dispatch")
+    for delivery in world.receiver.waiting:
+        await delivery.answer(200, f"Workly-Wait-For: group/{group_id}\r\n")
+    await world.one.step("record")
+    with monkeypatch.context() as leaving_all_to_the_leader:
+        leaving_all_to_the_leader.setattr(progress, "FOLLOWED_AT_ONCE", 0)
+        await world.api.call(groups.close_group, group_id)
+
+    async with locked(f"workflow_runs WHERE id = '{stuck}'"), locked("task_groups"):
+        await world.one.do("lead", "wake_the_rest")
+        assert [(await flows.statuses(world, id))[0] for id in (stuck, other)] == ["running", "succeeded"]
+    await world.one.step("wake_the_rest")
+    assert (await flows.statuses(world, stuck))[0] == "succeeded"
 
 
 @on_postgres

@@ -13,12 +13,13 @@ _WAKING = """UPDATE live_tasks SET waiting_for = NULL, updated_at = :now,
              run_at = CASE WHEN run_at < :now THEN run_at ELSE :now END"""
 _SOME_WAITERS = f"""SELECT id FROM live_tasks WHERE waiting_for = ANY(:subjects) AND {_IS_WAITING}
                     LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED"""
+_OWE = """INSERT INTO owed_wakeups (id, subject)
+          SELECT :id::text, value FROM unnest(:subjects::text[]) AS value"""
 _WAKE_WAITERS = Statement(
     steps={
         "woken": f"{_WAKING} WHERE {among('id', _SOME_WAITERS)} RETURNING id, queue_id",
         "owed": f"""
-            INSERT INTO owed_wakeups (id, subject)
-            SELECT :id::text, value FROM unnest(:subjects::text[]) AS value WHERE (
+            {_OWE} WHERE (
                 SELECT id FROM live_tasks WHERE waiting_for = value AND {_IS_WAITING}
                     AND {as_filter("id NOT IN (SELECT id FROM woken)")} LIMIT 1
             ) IS NOT NULL""",
@@ -61,9 +62,7 @@ async def wake_waiters(
 
 
 async def owe(sql: Sql, subjects: Collection[str], owed_id: str) -> None:
-    query = """INSERT INTO owed_wakeups (id, subject)
-               SELECT :id::text, value FROM unnest(:subjects::text[]) AS value"""
-    await sql.fetch(query, subjects=list(subjects), id=owed_id)
+    await sql.fetch(_OWE, subjects=list(subjects), id=owed_id)
 
 
 async def any_owed(sql: Sql) -> bool:

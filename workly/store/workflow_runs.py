@@ -134,10 +134,10 @@ async def add_waits(sql: Sql, waits: Collection[tuple[str, str]]) -> None:
         await sql.fetch(_ADD_WAITS, list(waits))
 
 
-async def waiting_for(sql: Sql, locked_group_ids: Collection[str], limit: int) -> list[tuple[str, str]]:
+async def waiting_for(sql: Sql, ended_group_ids: Collection[str], limit: int) -> list[tuple[str, str]]:
     """Each is the id of one of these groups, and that of a run which may be waiting for it."""
     query = "SELECT group_id, run_id FROM workflow_waits WHERE group_id = ANY(:ids) LIMIT :limit"
-    return [(row[0], row[1]) for row in await sql.fetch(query, ids=list(locked_group_ids), limit=limit)]
+    return [(row[0], row[1]) for row in await sql.fetch(query, ids=list(ended_group_ids), limit=limit)]
 
 
 async def remove_waits(sql: Sql, waits: Collection[tuple[str, str]]) -> None:

@@ -18,7 +18,7 @@ from workly.engine.reactions.groups import GROUP
 from workly.engine.transaction import Transaction
 from workly.engine.workflows.launching import launch_ready_steps
 from workly.metrics import Meter
-from workly.store import tasks, workflow_runs
+from workly.store import groups, tasks, workflow_runs
 from workly.store.waits import mark_groups, owe
 
 # The most runs that the end of groups moves on in its own commit, and about the most steps that it starts.
@@ -55,10 +55,10 @@ async def begin_waiting(transaction: Transaction, waits: Collection[tuple[Workfl
 
     Under the group's lock, either it has ended and the step takes its result, or its end will find the step.
     """
-    groups = await _lock_groups_of(transaction, waits)
+    awaited = await _lock_groups_of(transaction, waits)
     waiting = set()
     for run, name in waits:
-        group = groups.get(run.steps[name].group_id or "")
+        group = awaited.get(run.steps[name].group_id or "")
         if group and group.workspace_id != run.record.workspace_id:
             group = None
         run.follow_group(name, group, transaction.now)
@@ -69,19 +69,21 @@ async def begin_waiting(transaction: Transaction, waits: Collection[tuple[Workfl
     await workflow_runs.add_waits(transaction.sql, waiting)
 
 
-async def follow_groups(transaction: Transaction, ended: Collection[Group]) -> int:
-    """Give the steps that wait for these locked groups their results. Return how many waits have ended."""
+async def follow_groups(transaction: Transaction, ended: Collection[Group], *, may_wait: bool = True) -> int:
+    """Give the steps that wait for these groups their results. Return how many waits have ended."""
     if not (by_id := {group.id: group for group in ended if group.is_awaited}):
         return 0
     waits = await workflow_runs.waiting_for(transaction.sql, by_id, FOLLOWED_AT_ONCE)
-    runs, followed, freed_steps = await lock_runs(transaction, {run_id for _, run_id in waits}), [], 0
+    run_ids = {run_id for _, run_id in waits}
+    left = set() if may_wait or not run_ids else await workflow_runs.try_lock(transaction.sql, run_ids)
+    runs, followed, freed_steps = await lock_runs(transaction, run_ids - left), [], 0
     while runs and freed_steps < FOLLOWED_AT_ONCE:
         followed.append(run := runs.pop(0))
         for name, state in run.with_status("waiting").items():
             if state.group_id in by_id:
                 run.follow_group(name, by_id[state.group_id], transaction.now)
         freed_steps += len(run.ready_steps())
-    left = {run.id for run in runs}
+    left |= {run.id for run in runs}
     over = [wait for wait in waits if wait[1] not in left]
     await workflow_runs.remove_waits(transaction.sql, over)
     if left or len(waits) == FOLLOWED_AT_ONCE:
@@ -91,17 +93,17 @@ async def follow_groups(transaction: Transaction, ended: Collection[Group]) -> i
 
 
 async def follow_owed(transaction: Transaction, subjects: Collection[str]) -> int:
-    """Go on where `follow_groups` has had to stop."""
+    """Go on where `follow_groups` has had to stop. A group that has ended is frozen, so it needs no lock."""
     ids = [subject.key for subject in map(parse_subject, subjects) if subject.kind == "group"]
-    await transaction.lock((GROUP, id) for id in ids)
-    return await follow_groups(transaction, list(transaction.locked(GROUP).values()))
+    ended = await groups.by_id(transaction.sql, ids) if ids else []
+    return await follow_groups(transaction, ended, may_wait=False)
 
 
 async def retry(transaction: Transaction, locked: WorkflowRun) -> None:
-    groups = await _lock_groups_of(transaction, [(locked, name) for name in locked.steps])
+    awaited = await _lock_groups_of(transaction, [(locked, name) for name in locked.steps])
     unfailed = {
         group.id
-        for group in groups.values()
+        for group in awaited.values()
         if group.status != "failed" and group.workspace_id == locked.record.workspace_id
     }
     locked.retry(unfailed, transaction.now)
