@@ -46,8 +46,13 @@ async def test_a_fresh_task_goes_before_those_that_have_yet_to_be_failed(world, 
     assert (world.sent, await errors_of(world, expired)) == ([fresh], {"expired"})
 
 
-async def test_another_queues_task_does_not_wait_for_them(world):
+@pytest.mark.parametrize("beside", [[], ["second", "third"]], ids=["one mass", "three"])
+async def test_another_queues_task_does_not_wait_for_them(world, beside):
     await expire_many(world)
+    for queue in beside:
+        for _ in range(MANY):
+            await world.enqueue(queue, expires_in_seconds=1)
+        await world.wait(TICK_MS)
     other = await world.enqueue("other", expires_in_seconds=1)
     await world.wait(TICK_MS)
     await world.one.do("lead", "expire")

@@ -123,13 +123,13 @@ async def in_flight(sql: Sql) -> list[Task]:
 
 
 async def expired(
-    sql: Sql, now: int, limit: int, skipping: int = 0, *, but_queue_id: int | None = None
+    sql: Sql, now: int, limit: int, skipping: int = 0, *, but_queue_ids: Collection[int] = ()
 ) -> list[Task]:
-    in_others = "" if but_queue_id is None else "AND queue_id <> :queue_id"
+    in_others = "AND NOT queue_id = ANY(:queue_ids)" if but_queue_ids else ""
     query = f"""SELECT {TASK} FROM live_tasks
                 WHERE expires_at >= :expiry_floor AND expires_at < :now AND {UNFINISHED} AND token IS NULL
                 {in_others} ORDER BY expires_at LIMIT :limit OFFSET :skipping"""
-    values = {"now": now, "limit": limit, "skipping": skipping, "queue_id": but_queue_id}
+    values = {"now": now, "limit": limit, "skipping": skipping, "queue_ids": list(but_queue_ids)}
     return as_tasks(await sql.fetch(query, **values, **sql.hints.floors))
 
 

@@ -28,6 +28,7 @@ _BATCH = 1000
 # One script demotes a page, and keeps Redis busy meanwhile.
 _PAGE = 4000
 _LOOK_PAST_EVERY_MS = 1000
+_MOST_QUEUES_PASSED = 3
 
 
 class Expiry:
@@ -71,14 +72,17 @@ class Expiry:
         if now < self._looks_past_at:
             return []
         self._looks_past_at = now + _LOOK_PAST_EVERY_MS
-        [(busiest, _)] = Counter(task.queue_id for task in found).most_common(1)
+        by_id, batch, passed = dict[str, Task](), found, list[int]()
         try:
-            others = await tasks.expired(self._sql, now, _BATCH, but_queue_id=busiest)
+            while len(batch) == _BATCH and len(passed) < _MOST_QUEUES_PASSED:
+                [(busiest, _)] = Counter(task.queue_id for task in batch).most_common(1)
+                passed.append(busiest)
+                batch = await tasks.expired(self._sql, now, _BATCH, but_queue_ids=passed)
+                by_id |= {task.id: task for task in batch}
         except StatementTimeout:
             self._looks_past_at = now + 60 * _LOOK_PAST_EVERY_MS
-            return []
         known = {task.id for task in found}
-        return [task for task in others if task.id not in known]
+        return [task for task in by_id.values() if task.id not in known]
 
     async def _seconds_to_rest(self, swept_to: int) -> float:
         """A few tasks can wait for the next poll. A whole batch is in the way as soon as it expires."""
