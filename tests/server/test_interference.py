@@ -70,15 +70,20 @@ def test_a_sqlite_backup_is_restored_beside_a_redis_that_has_moved_on(start_serv
     live, backup, hook = tmp_path / "live", tmp_path / "backup", endpoint(200)
     stores = {"WORKLY_DATABASE_URL": f"sqlite://{live}/workly.sqlite3", "WORKLY_REDIS_URL": run(Redis()).url}
     server = start_server("serve", **stores)
-    task = server.api.enqueue("work", hook.url, delay_seconds=2)
+    queue = server.api.create_queue(paused=True)
+    task = server.api.enqueue(queue, hook.url)
     server.stop()
     shutil.copytree(live, backup)
-    server.start()
-    server.api.wait(task, state="succeeded")
-    server.stop()
 
+    def deliver():
+        server.start()
+        server.api.resume(queue)
+        server.api.wait(task, state="succeeded")
+
+    deliver()
+    server.stop()
     shutil.rmtree(live)
     backup.rename(live)
-    server.start()
+    deliver()
 
-    server.api.wait(task, state="succeeded")
+    assert len(hook.requests) == 2

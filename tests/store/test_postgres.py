@@ -27,7 +27,7 @@ from workly.domain.tasks import FullTask, Request
 from workly.store import counts, debounce, insertion, lanes, listing, old, outbox, schema, shrinking, tasks
 from workly.store.connection import open_database
 from workly.store.places import part
-from workly.store.sql import reading_for
+from workly.store.sql import reading_workspace_id
 
 pytestmark = on_postgres
 BATCH, BACKLOG = 20, 2000
@@ -314,7 +314,7 @@ async def test_a_transaction_that_is_answered_until_its_deadline_is_no_outage(db
 
 async def test_workspaces_take_turns_at_slow_reads(db):
     async def read(workspace_id):
-        reading_for.set(workspace_id)
+        reading_workspace_id.set(workspace_id)
         return (await db.slow.fetch("SELECT clock_timestamp()::text"))[0][0]
 
     await asyncio.gather(read(7), read(7))  # Now both connections are open.

@@ -37,7 +37,7 @@ from workly.operations.access import identify
 from workly.operations.context import Context
 from workly.operations.destinations import show_urls
 from workly.operations.enqueue import enqueue
-from workly.store.sql import reading_for
+from workly.store.sql import reading_workspace_id
 from workly.wire.decoding import decode
 from workly.wire.redaction import hide_secrets_in, parts_of
 from workly.wire.values import OptionalPaging
@@ -138,7 +138,7 @@ class Site:
             key.strip() if scheme.lower() == "bearer" else None,
             request.headers.get("Workly-Workspace", ""),
         )
-        reading_for.set(caller.workspace_id)
+        reading_workspace_id.set(caller.workspace_id)
         return caller
 
     async def _call(self, request: AnyRequest, path: str, query: str) -> web.StreamResponse:

@@ -13,4 +13,6 @@ class LimitForEach:
         self._in_use = WeakValueDictionary[Hashable, asyncio.Semaphore]()
 
     def of(self, key: Hashable) -> asyncio.Semaphore:
-        return self._in_use.setdefault(key, asyncio.Semaphore(self._limit))
+        if (semaphore := self._in_use.get(key)) is None:
+            semaphore = self._in_use[key] = asyncio.Semaphore(self._limit)
+        return semaphore

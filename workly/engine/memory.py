@@ -18,6 +18,8 @@ SMALL_BYTES = 4096
 _SHORTEST_WAIT_MS, _LONGEST_WAIT_MS, _BETWEEN_WAITING_MS = 250, 30_000, 2
 # A lane that has none may take this part of what is free, although its queue has had its share.
 PART_FOR_AN_IDLE_LANE = 1 / 16
+# What one workspace can come to, of all that the others leave. A queue that has none may take it further.
+_WORKSPACE_PART, _WORKSPACE_PART_FOR_AN_IDLE_QUEUE = 7 / 8, 15 / 16
 
 
 class MemoryBudget:
@@ -48,11 +50,8 @@ class MemoryBudget:
         return of_lane + size <= free and of_queue + size <= 3 * free
 
     def _is_over_its_share(self, workspace_id: int, task: Task) -> bool:
-        """One workspace can come to seven eighths. Half of the rest is for its queues that have none."""
-        used, most = (
-            self._by_workspace[workspace_id],
-            (7 if self._by_queue[task.queue_id] else 15) * self._free,
-        )
+        part = _WORKSPACE_PART if self._by_queue[task.queue_id] else _WORKSPACE_PART_FOR_AN_IDLE_QUEUE
+        used, most = self._by_workspace[workspace_id], self._free * part / (1 - part)
         return bool(used and used + task.size > most and self._sharing and self._sharing.is_needed)
 
     def _waits_for(self, refused: Task, workspace_id: int) -> LaneKey | int:

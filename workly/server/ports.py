@@ -15,6 +15,7 @@ class Port:
 
     def __init__(self, host: str | None, number: int) -> None:
         self._host = host.strip("[]") if host else "::" if socket.has_dualstack_ipv6() else "0.0.0.0"
+        self._is_dual_stack = self._host == "::" and socket.has_dualstack_ipv6()
         try:
             self._family = min(found[0] for found in socket.getaddrinfo(self._host, None))
             # First without sharing, or this would join another server that is on the port already.
@@ -28,7 +29,7 @@ class Port:
 
     @property
     def _options(self) -> dict[str, Any]:
-        return {"family": self._family, "dualstack_ipv6": self._host == "::" and socket.has_dualstack_ipv6()}
+        return {"family": self._family, "dualstack_ipv6": self._is_dual_stack}
 
     @property
     def url(self) -> str:
@@ -41,9 +42,7 @@ class Port:
         with socket.socket(self._family) as holder:
             holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)  # Old connections may linger.
             if self._family == socket.AF_INET6:
-                holder.setsockopt(
-                    socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, not self._options["dualstack_ipv6"]
-                )
+                holder.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, not self._is_dual_stack)
             with self._explaining():
                 holder.bind((self._host, self.number))
             holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, False)

@@ -19,7 +19,7 @@ from workly.store.places import PART_NUMBERS
 from workly.store.postgres_connector import STOCK_SETTINGS, Connection, Connector
 from workly.store.postgres_errors import DRIVER_ERRORS, translate
 from workly.store.postgres_url import PostgresUrl
-from workly.store.sql import Batch, Columns, Pool, Row, Sql, Statement, T, reading_for
+from workly.store.sql import Batch, Columns, Pool, Row, Sql, Statement, T, reading_workspace_id
 from workly.store.timeouts import Timeout, timeouts_of
 
 log = logging.getLogger(__name__)
@@ -265,7 +265,7 @@ class _SlowPool(_Pool):
         self._by_workspace = LimitForEach(size)
 
     async def _on_a_connection(self, work: Callable[[_Session], Awaitable[T]], is_one_statement: bool) -> T:
-        async with self._by_workspace.of(reading_for.get()):
+        async with self._by_workspace.of(reading_workspace_id.get()):
             return await super()._on_a_connection(work, is_one_statement)
 
 

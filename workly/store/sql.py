@@ -14,7 +14,7 @@ from workly.store.hints import Hints
 T = TypeVar("T")
 Row = Sequence[Any]
 # The id of the workspace whose request is being answered, if any. Slow reads take turns by it.
-reading_for = ContextVar[int | None]("reading_for", default=None)
+reading_workspace_id = ContextVar[int | None]("reading_workspace_id", default=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,7 @@ class Query(msgspec.Struct, kw_only=True):
 
 
 _LONGEST_PAGE = 200
+_ANY_LIMIT = f"Unless it is 1 to {_LONGEST_PAGE}, the whole list is one page."
 Cursor = Annotated[str, Meta(description="The `next_cursor` of the page before.")]
 
 
@@ -34,9 +35,7 @@ class Paging(Query, kw_only=True):
 
 
 class OptionalPaging(Query, kw_only=True):
-    limit: Annotated[int, Meta(description="Unless it is 1 to 200, the whole list is one page.")] | None = (
-        None
-    )
+    limit: Annotated[int, Meta(description=_ANY_LIMIT)] | None = None
     cursor: Cursor = ""
 
     def __post_init__(self) -> None:

@@ -164,7 +164,19 @@ test("a wait goes on through an outage, once the server has answered", async () 
       forEver,
     ),
     assert.rejects(tasksOf(down).wait("task_1", forEver), { code: "unavailable" }),
-    assert.rejects(tasksOf(task("pending"), down).wait("task_1", { timeout: 1 }), { code: "unavailable" }),
   ]);
   assert.deepEqual([ended.state, result.json()], ["succeeded", 7]);
+});
+
+test("an outage that outlasts a wait is its error", async (t) => {
+  let nowMs = 0;
+  t.mock.method(performance, "now", () => nowMs);
+  function downForAMinute() {
+    nowMs += 60_000;
+    return refusal(503, "unavailable")();
+  }
+  const replies = [() => Response.json({ id: "task_1", state: "pending" }), downForAMinute];
+  const { client } = scripted(replies, { maxRetries: 0 });
+
+  await assert.rejects(client.tasks.wait("task_1", { timeout: 30 }), { code: "unavailable" });
 });

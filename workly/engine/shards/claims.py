@@ -29,9 +29,8 @@ class _Source:
         return is_in_use and not self.is_being_asked and self.shunned_until <= time.monotonic()
 
     def is_worth_asking(self, demand: Demand, now: float) -> bool:
-        if (
-            self.lacks_room and demand.unreserved
-        ):  # Or the shard that has freed a slot would always refill it.
+        # Or the shard that has freed a slot would always refill it.
+        if self.lacks_room and demand.unreserved:
             return True
         return self.due_at <= now or self.leases.link.has_work.is_set or self.leases.has_any_to_hand_back
 
