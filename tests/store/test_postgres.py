@@ -28,6 +28,7 @@ from workly.store import counts, debounce, insertion, lanes, listing, old, outbo
 from workly.store.connection import open_database
 from workly.store.places import part
 from workly.store.sql import reading_workspace_id
+from workly.store.timeouts import timeouts_of
 
 pytestmark = on_postgres
 BATCH, BACKLOG = 20, 2000
@@ -300,14 +301,16 @@ async def test_slow_reads_cannot_take_the_connections_of_delivery(db):
     await (await db.transact(hold))
 
 
-async def test_a_transaction_that_is_answered_until_its_deadline_is_no_outage(db, monkeypatch):
-    monkeypatch.setattr("workly.store.postgres._PART_OF_DEADLINE", 0.01)
+@pytest.mark.parametrize("statement", ["SELECT 1", "SELECT pg_sleep(3)"])
+async def test_a_transaction_that_is_answered_until_its_deadline_is_no_outage(db, monkeypatch, statement):
+    await db.fetch("SELECT 1")  # So that the deadline need not wait for a new connection.
 
     async def work_for_ever(sql):
         while True:
-            await sql.fetch("SELECT 1")
+            await sql.fetch(statement)
 
-    with pytest.raises(StatementTimeout, match="transaction took too long"):
+    with monkeypatch.context() as hurried, pytest.raises(StatementTimeout, match="transaction took too long"):
+        hurried.setattr(db._general, "_timeouts", timeouts_of(1))
         await db.transact(work_for_ever)
     assert await db.fetch("SELECT 1")
 

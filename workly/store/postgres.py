@@ -53,7 +53,6 @@ _BEGIN = (
 )
 # Plans are dropped every few seconds, so that they follow the tables' growth.
 _PLAN_SECONDS = 5
-_PART_OF_DEADLINE = 7 / 8  # A transaction sends no more statements after this much of it.
 _MIGRATION_IDLE_MS = 30_000
 _MIGRATION_LOCK = 0x776F726B6C79
 _DEADLOCK_RETRIES = 5
@@ -143,11 +142,10 @@ def _arguments(query: str | Statement, batch: Batch, values: Mapping[str, Any]) 
 class _Session:
     def __init__(self, connection: Connection, opened_at: float, hints: Hints) -> None:
         self.connection, self.opened_at, self.hints = connection, opened_at, hints
-        self.give_up_at: float | None = None  # This is set during a transaction.
+        self.sent_at = opened_at  # Of the last statement.
 
     def fetch(self, query: str | Statement, batch: Batch = (), /, **values: Any) -> _Rows:
-        if self.give_up_at and time.monotonic() > self.give_up_at:
-            raise StatementTimeout("A transaction took too long, although the database was answering it.")
+        self.sent_at = time.monotonic()
         rows: _Rows = self.connection.fetch(*_arguments(query, batch, values))
         return rows
 
@@ -168,7 +166,7 @@ class _Pool:
         deadline_seconds: float,
     ) -> None:
         self._connector, self.hints, self._timeouts = connector, hints, timeouts_of(deadline_seconds)
-        self._settings, self._deadline_seconds = {**STOCK_SETTINGS, **settings}, deadline_seconds
+        self._settings = {**STOCK_SETTINGS, **settings}
         self._free_connections = asyncio.Semaphore(size)
         self._idle: list[_Session] = []
 
@@ -176,25 +174,45 @@ class _Pool:
         return self._run(lambda session: session.fetch(query, batch, **values), is_one_statement=True)
 
     async def transact(self, work: Callable[[Sql], Awaitable[T]]) -> T:
-        return await self._run(work, is_one_statement=False)
+        """One that is merely long must not pass for an outage, or its batch would be tried whole for ever."""
+        was_being_answered = False
+
+        async def watched(session: _Session) -> T:
+            nonlocal was_being_answered
+            try:
+                return await work(session)
+            except asyncio.CancelledError:
+                # A database that is there ends every statement within the timeout.
+                was_being_answered = time.monotonic() - session.sent_at < STATEMENT_TIMEOUT_MS / 1000
+                raise
+
+        try:
+            return await self._run(watched, is_one_statement=False)
+        except NoAnswer as error:
+            if was_being_answered:
+                raise StatementTimeout("A transaction took too long, and was rolled back.") from error
+            raise
 
     async def _run(self, work: Callable[[_Session], Awaitable[T]], is_one_statement: bool) -> T:
         deadlocks = 0
-        while True:
-            try:
-                with Timeout(self._timeouts):
-                    return await self._on_a_connection(work, is_one_statement)
-            except TimeoutError as error:
-                self.close()  # Whatever silenced one connection has probably silenced the others.
-                raise NoAnswer("The database did not answer in time.") from error
-            except DRIVER_ERRORS as error:
-                if isinstance(error, asyncpg.ReadOnlySQLTransactionError):
-                    self._connector.note_read_only()
-                deadlocks += 1
-                if not isinstance(error, asyncpg.DeadlockDetectedError) or deadlocks > _DEADLOCK_RETRIES:
-                    if translated := translate(error):
-                        raise translated from error
-                    raise
+        try:
+            with Timeout(self._timeouts):
+                while True:
+                    try:
+                        return await self._on_a_connection(work, is_one_statement)
+                    except asyncpg.DeadlockDetectedError:
+                        deadlocks += 1
+                        if deadlocks > _DEADLOCK_RETRIES:
+                            raise
+        except TimeoutError as error:
+            self.close()  # Whatever silenced one connection has probably silenced the others.
+            raise NoAnswer("The database did not answer in time.") from error
+        except DRIVER_ERRORS as error:
+            if isinstance(error, asyncpg.ReadOnlySQLTransactionError):
+                self._connector.note_read_only()
+            if translated := translate(error):
+                raise translated from error
+            raise
 
     async def _on_a_connection(self, work: Callable[[_Session], Awaitable[T]], is_one_statement: bool) -> T:
         await self._free_connections.acquire()
@@ -219,16 +237,12 @@ class _Pool:
         if not self._connector.is_direct:
             begin = "; ".join([_BEGIN, *self._connector.set_url_settings, self._set("LOCAL")])
         await session.connection.execute(begin)
-        # At the deadline this would pass for an outage, and its batch would be tried whole for ever.
-        session.give_up_at = time.monotonic() + _PART_OF_DEADLINE * self._deadline_seconds
         try:
             result = await work(session)
         except Exception:
             if not session.connection.is_closed():
                 await session.connection.execute("ROLLBACK")
             raise
-        finally:
-            session.give_up_at = None
         await session.connection.execute("COMMIT")
         return result
 
@@ -257,6 +271,20 @@ class _Pool:
             self._idle.pop().connection.terminate()
 
 
+class _GeneralPool(_Pool):
+    """Transactions can wait seconds for a locked row, so they must leave a connection for reads."""
+
+    def __init__(self, connector: Connector, hints: Hints, size: int) -> None:
+        super().__init__(connector, hints, size, _QUICK, DATABASE_DEADLINE_SECONDS)
+        self._free_transactions = asyncio.Semaphore(size - 1)
+
+    async def _on_a_connection(self, work: Callable[[_Session], Awaitable[T]], is_one_statement: bool) -> T:
+        if is_one_statement:
+            return await super()._on_a_connection(work, is_one_statement)
+        async with self._free_transactions:
+            return await super()._on_a_connection(work, is_one_statement)
+
+
 class _SlowPool(_Pool):
     """A workspace may use every connection, but its further reads wait behind those of the others."""
 
@@ -280,10 +308,8 @@ class Postgres:
         self._hot = _Pool(
             connector, hints, 4, _QUICK | {"lock_timeout": HOT_LOCK_TIMEOUT_MS}, DATABASE_DEADLINE_SECONDS
         )
-        self._general = _Pool(connector, hints, 4, _QUICK, DATABASE_DEADLINE_SECONDS)
+        self._general = _GeneralPool(connector, hints, 4)
         self._slow = _SlowPool(connector, hints, 2)
-        # Transactions can wait seconds for a locked row, so they must leave a connection for reads.
-        self._free_transactions = asyncio.Semaphore(3)
         self.hot: Pool = self._hot
         self.slow: Sql = self._slow
 
@@ -291,12 +317,7 @@ class Postgres:
         return await self._general.fetch(query, batch, **values)
 
     async def transact(self, work: Callable[[Sql], Awaitable[T]]) -> T:
-        try:
-            async with asyncio.timeout(DATABASE_DEADLINE_SECONDS), self._free_transactions:
-                return await self._general.transact(work)
-        except TimeoutError as error:
-            self._general.close()
-            raise NoAnswer("The database did not answer in time.") from error
+        return await self._general.transact(work)
 
     async def table_names(self) -> set[str]:
         rows = await self.fetch("SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()")
