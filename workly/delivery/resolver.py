@@ -13,6 +13,8 @@ from workly.delivery.failures import why_unconnected
 
 _KEEP_ANSWER_SECONDS = 10
 _KEEP_FAILURE_SECONDS = 1
+# A lookup that nobody awaits stays in line this long, so that a retry need not start at the back.
+_KEEP_PLACE_SECONDS = 10
 # A slow name holds one thread. The loop's own resolver has so few that a handful would stop all others.
 _THREADS = 64
 
@@ -24,6 +26,7 @@ class _Lookup:
     work: Future[_Answer]
     answer: asyncio.Future[_Answer]
     waiters: int = 0
+    dropping: asyncio.TimerHandle | None = None
 
 
 class Resolver:
@@ -41,20 +44,26 @@ class Resolver:
             work = self._threads.submit(_look_up, host)
             lookup = self._lookups[host] = _Lookup(work, asyncio.wrap_future(work))
             lookup.answer.add_done_callback(partial(self._forget_later, host))
+        if lookup.dropping:
+            lookup.dropping.cancel()
         lookup.waiters += 1
         try:
             answer = await asyncio.shield(lookup.answer)
         finally:
             lookup.waiters -= 1
-            # One that has yet to get a thread would keep others from it, long after its tasks had gone.
-            if not lookup.waiters and lookup.work.cancel():
-                del self._lookups[host]
+            if not lookup.waiters and not lookup.work.done():
+                lookup.dropping = self._loop.call_later(_KEEP_PLACE_SECONDS, self._drop, host, lookup)
         if isinstance(answer, OSError):
             raise why_unconnected(answer)
         return answer
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
+
+    def _drop(self, host: str, lookup: _Lookup) -> None:
+        """One that has yet to get a thread would keep others from it, long after its tasks had gone."""
+        if lookup.work.cancel():
+            del self._lookups[host]
 
     def _forget_later(self, host: str, answer: asyncio.Future[_Answer]) -> None:
         if not answer.cancelled():
