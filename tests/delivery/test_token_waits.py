@@ -65,3 +65,19 @@ async def test_a_token_server_that_hangs_takes_half_of_the_sockets_for_tokens(ma
     while not (await asyncio.wait([requests], timeout=0.01))[0]:
         issuer.release()
     assert all(source.header_line for source in hung)
+
+
+async def test_a_long_wait_for_a_socket_is_no_failure(make_client, issuer, monkeypatch):
+    sockets = TokenSockets(2)
+    source = TokenSource(
+        make_client(), sockets, Clock(), Meter(), msgspec.convert(oauth2(issuer.url), Auth), None
+    )
+    async with sockets.one_for(issuer.url):
+        with monkeypatch.context() as impatient:
+            impatient.setattr("workly.engine.targets.tokens.TIMEOUT_MS", 0)
+            source.renew_if_due("")
+            given_up_on = asyncio.Event()
+            assert source.call_soon_with_answer(given_up_on.set)
+            await given_up_on.wait()
+        assert max(source.next_wait_ms() for _ in range(20_000)) == TIMEOUT_MS
+    assert await token_of(source, issuer)

@@ -10,13 +10,14 @@ from pathlib import Path, PurePosixPath
 
 log = logging.getLogger(__name__)
 
-# For the API's clients, the database, Redis and files; at most half of a low limit.
+# For the API's clients, token requests, the database, Redis and files; at most half of a low limit.
 RESERVED_FILES = 2048
 # Each process has database connections of its own, and a default Postgres allows 100 in all.
 MOST_DEFAULT_PROCESSES = 4
 MOST_CLIENTS = 10_000
 
 _FILES_BESIDE_CLIENTS = 512
+_MOST_FOR_TOKENS = 500
 # macOS reports no hard limit, yet refuses a soft one above this.
 _FILES_IF_UNLIMITED = 24_576
 
@@ -46,9 +47,14 @@ def in_flight_limit(wanted: int) -> int:
     return min(wanted, room)
 
 
+def sockets_for_tokens(max_in_flight: int) -> int:
+    """A token request outlasts the slot of the attempt that began it, so these come on top of the slots."""
+    return min(max(16, max_in_flight // 20), _MOST_FOR_TOKENS)
+
+
 def client_limit(in_flight: int) -> int:
     """How many clients a process may have connected, beside that many attempts."""
-    spare = raise_file_limit() - in_flight
+    spare = raise_file_limit() - in_flight - sockets_for_tokens(in_flight)
     return min(MOST_CLIENTS, spare - min(_FILES_BESIDE_CLIENTS, spare // 2))
 
 

@@ -22,7 +22,7 @@ from workly.engine.maintenance.audit import AuditRetention
 from workly.engine.maintenance.periods import RetentionPeriods
 from workly.engine.runtime.link import BrokerLinks
 from workly.engine.runtime.loop import Loop, Watchdog
-from workly.engine.targets.tokens import TokenSockets, sockets_for_tokens
+from workly.engine.targets.tokens import TokenSockets
 from workly.engine.targets.wiring import TargetTools
 from workly.engine.wiring import Engine, EngineSettings, loop_of
 from workly.metrics import Registry
@@ -35,6 +35,7 @@ from workly.operations.large_counts import LargeCounts
 from workly.operations.monitoring import SeriesLimit
 from workly.operations.scope import Scope
 from workly.operations.target_addresses import TargetAddresses
+from workly.server.capacity import sockets_for_tokens
 from workly.server.settings import Settings
 from workly.server.store_watch import StoreWatch
 from workly.store.postgres import Postgres

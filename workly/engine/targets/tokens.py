@@ -45,13 +45,8 @@ def use_seconds(lifetime: float) -> tuple[float, float]:
     return lifetime - min(60, lifetime / 2), lifetime - min(10, lifetime / 4)
 
 
-def sockets_for_tokens(max_in_flight: int) -> int:
-    """A token request outlasts the slot of the attempt that began it, so these come on top of the slots."""
-    return max(16, max_in_flight // 20)
-
-
 class TokenSockets:
-    """One token server that hangs can take half of them."""
+    """One token server that hangs can take half of them. A wait for one is no failure of the target's."""
 
     def __init__(self, count: int) -> None:
         self._free, self._by_host = asyncio.Semaphore(count), LimitForEach(count // 2)
@@ -80,7 +75,8 @@ class TokenSource:
         self._line, self._renew_at, self._usable_until = "", 0.0, 0.0
         self._request: asyncio.Task[None] | None = None
         self._waiters: list[Callable[[], None]] | None = None  # None once the request has taken too long.
-        self._asked_at = self._answered_at = -math.inf
+        self._sent_at: float | None = None  # None while the request waits for a socket.
+        self._answered_at = -math.inf
         self._failed_requests = self._refused_tokens = 0  # Each in a row.
         self._put_back = 0  # Tasks, since the last request began.
         self._failure: Result | None = None
@@ -97,7 +93,7 @@ class TokenSource:
     def renew_if_due(self, denied_networks: str) -> None:
         now = time.monotonic()
         if now >= self._renew_at and self._request is None and now >= self._next_request_at:
-            self._waiters, self._asked_at, self._put_back = [], now, 0
+            self._waiters, self._sent_at, self._put_back = [], None, 0
             self._request = asyncio.create_task(self._renew(denied_networks))
 
     def call_soon_with_answer(self, waiter: Callable[[], None]) -> bool:
@@ -115,7 +111,7 @@ class TokenSource:
         """Call this for each task that is put back. Return when it is worth trying again."""
         self._put_back += 1
         if self._request:
-            until_timeout = self._asked_at + TIMEOUT_MS / 1000 - time.monotonic()
+            until_timeout = TIMEOUT_MS / 1000 - (time.monotonic() - self._sent_at if self._sent_at else 0)
             seconds = min(until_timeout, self._put_back * _SPACING_SECONDS)
         else:
             seconds = self._next_request_at - time.monotonic()
@@ -167,12 +163,8 @@ class TokenSource:
     async def _fetch(self, denied_networks: str) -> Token | None:
         """Return None if this process is stopping."""
         request = await self._build_request()
-        async with contextlib.AsyncExitStack() as holding:
-            try:
-                async with asyncio.timeout(TIMEOUT_MS / 1000):
-                    await holding.enter_async_context(self._sockets.one_for(request.url))
-            except TimeoutError:
-                raise NoToken("other token requests have yet to be answered") from None
+        async with self._sockets.one_for(request.url):
+            self._sent_at = time.monotonic()
             result = await self._send(request, denied_networks)
         if result.outcome == "lost":
             return None
