@@ -5,8 +5,10 @@ from datetime import timedelta
 import pytest
 
 from tests.engine.world import TICK_MS
+from workly.domain.errors import StatementTimeout
 from workly.engine.maintenance import retention
 from workly.operations import groups, queues, tasks
+from workly.store import old, removal
 
 
 async def test_retention_spares_what_is_live_or_recent_and_goes_on_past_one_batch(world, monkeypatch):
@@ -122,3 +124,30 @@ async def test_spared_tasks_block_none_behind_them_in_any_queue(world, monkeypat
             await world.wait(TICK_MS)
     await world.wait(2000)
     assert await swept(world) == spared
+
+
+@pytest.mark.parametrize("step", ["apply_retention", "purge_deleted_queues"])
+async def test_tasks_that_are_too_large_to_erase_together_go_a_few_at_a_time(
+    world, monkeypatch, step, warnings
+):
+    def slow_for_many(erase):
+        async def slow(sql, ids, *more):
+            if len(ids) > 2:
+                raise StatementTimeout("A statement took too long.")
+            return await erase(sql, ids, *more)
+
+        return slow
+
+    monkeypatch.setattr(old, "erase", slow_for_many(old.erase))
+    monkeypatch.setattr(removal, "erase_tasks", slow_for_many(removal.erase_tasks))
+    await world.restart_with(retention=timedelta(seconds=3))
+    for _ in range(7):
+        await world.enqueue()
+    await world.work(200)
+    await world.wait(3 * TICK_MS)
+    if step == "purge_deleted_queues":
+        await world.db.fetch("UPDATE queues SET deleted_at = 1")
+
+    await world.one.do("lead", *10 * [step])
+
+    assert await world.task_ids() == []

@@ -3,6 +3,7 @@
 leader     decides which dispatcher that is
 expiry     fails tasks that are past their expiry
 deadlines  fails the runs of workflows that are past their deadline
+wakeups    wakes the tasks and runs that the end of their subject had to leave
 purge      erases the tasks of deleted queues
 workspaces erases what else deleted workspaces have left
 erasures   erases and scrubs the tasks that had not ended when that was asked for
@@ -12,4 +13,6 @@ format_1   moves the finished tasks of the first release into those parts
 event_keys drops the idempotency keys of events whose tasks are gone
 audit      drops the audit log's old entries
 cleanup    folds counts into the rollups, and drops starts, gates and charts that are out of date
+
+`batch_size` keeps those that erase from timing out for ever on large rows.
 """

@@ -4,6 +4,7 @@ from functools import partial
 
 from workly.domain.timings import POLL_SECONDS
 from workly.engine import erasure
+from workly.engine.maintenance.batch_size import BatchSize
 from workly.engine.transaction import Transaction, Transactions
 from workly.store import erasures, tasks
 from workly.store.sql import Sql
@@ -16,15 +17,16 @@ class Erasures:
 
     def __init__(self, sql: Sql, transactions: Transactions, page_size: int = 1000) -> None:
         self._sql, self._transactions, self._page_size = sql, transactions, page_size
-        self._after_id = ""
+        self._after_id, self._size = "", BatchSize()
 
     async def finish_erasures(self) -> float:
-        page = await erasures.page(self._sql, self._after_id, self._page_size)
-        has_more = len(page) == self._page_size
-        # Move on first, or a page that keeps failing would stop every later one.
-        self._after_id = page[-1].task_id if has_more else ""
-        if ready_ids := [one.task_id for one in page if one.has_ended]:
-            await self._transactions.run(partial(_finish, ready_ids))
+        with self._size.up_to(self._page_size) as most:
+            page = await erasures.page(self._sql, self._after_id, most)
+            has_more = len(page) == most
+            # Move on first, or a page that keeps failing would stop every later one.
+            self._after_id = page[-1].task_id if has_more else ""
+            if ready_ids := [one.task_id for one in page if one.has_ended]:
+                await self._transactions.run(partial(_finish, ready_ids))
         return _REST_BETWEEN_PAGES_SECONDS if has_more else POLL_SECONDS
 
 

@@ -1,5 +1,6 @@
 """Erasing the tasks of deleted queues, and then the queues themselves."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -7,6 +8,7 @@ from workly.domain import transitions
 from workly.domain.errors import LockTimeout, Outage, Refused
 from workly.domain.timings import POLL_SECONDS
 from workly.engine.locks import blocked_by
+from workly.engine.maintenance.batch_size import BatchSize
 from workly.engine.runtime.problems import Problems
 from workly.engine.transaction import Transaction, Transactions, locks_to_change
 from workly.store import checkpoints, event_keys, queues, removal
@@ -22,6 +24,7 @@ class Purge:
     problems: Problems
     # The queues whose purge has waited for a lock in vain. Theirs test their locks, and no longer wait.
     _blocked: set[int] = field(default_factory=set)
+    _sizes: dict[int, BatchSize] = field(default_factory=partial(defaultdict, BatchSize))  # By queue.
 
     async def purge_deleted_queues(self) -> float:
         has_more = [await self.purge_some(queue_id) for queue_id in await queues.deleted_ids(self.sql)]
@@ -30,7 +33,9 @@ class Purge:
     async def purge_some(self, queue_id: int) -> bool:
         """Erase a batch of a deleted queue's tasks, and return whether it is worth going on at once."""
         try:
-            has_more = await self.transactions.run(partial(_purge_some, queue_id, queue_id in self._blocked))
+            with self._sizes[queue_id].up_to(_BATCH) as most:
+                purge = partial(_purge_some, queue_id, most, queue_id in self._blocked)
+                has_more = await self.transactions.run(purge)
         except (Outage, Refused):
             raise
         except Exception as error:
@@ -39,11 +44,13 @@ class Purge:
             self.problems.report("purge", "a deleted queue cannot be purged", error)
             return False
         self._blocked.discard(queue_id)
+        if not has_more:
+            self._sizes.pop(queue_id, None)
         return has_more
 
 
-async def _purge_some(queue_id: int, tests_locks: bool, transaction: Transaction) -> bool:
-    found = await removal.some_tasks(transaction.sql, queue_id, _BATCH)
+async def _purge_some(queue_id: int, most: int, tests_locks: bool, transaction: Transaction) -> bool:
+    found = await removal.some_tasks(transaction.sql, queue_id, most)
     if not found:
         if await event_keys.remove_some(transaction.sql, queue_id, _BATCH):
             return True

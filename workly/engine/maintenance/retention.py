@@ -13,6 +13,7 @@ from workly.domain.clock import MINUTE, Clock
 from workly.domain.errors import Refused, StatementTimeout
 from workly.domain.tasks import FINISHED_STATES
 from workly.domain.timings import POLL_SECONDS
+from workly.engine.maintenance.batch_size import BatchSize
 from workly.engine.maintenance.parts import GRACE, Ring, Rows
 from workly.engine.maintenance.periods import RetentionPeriods, cutoff
 from workly.store import old, removal, workflow_runs, workflows
@@ -32,6 +33,7 @@ _REST_PER_SECOND_OF_LOOKING = 10
 class _Page(NamedTuple):
     found: list[Old]
     erased: set[str]
+    is_full: bool
 
 
 class Retention:
@@ -46,6 +48,7 @@ class Retention:
             if kind == "queue" or periods.run_ms  # A schedule has no period of its own.
         }
         self._spared = 0  # In this sweep.
+        self._sizes = defaultdict[str, BatchSize](BatchSize)  # By what is erased.
 
     async def apply_retention(self) -> float:
         """Go on until nothing old is left, so that this keeps up with any rate of delivery."""
@@ -88,18 +91,22 @@ class Retention:
     async def _erase_tasks(
         self, state: str, before: int, server_before: int, queue_ids: list[int], cursor: Cursor
     ) -> _Page:
-        found = await old.tasks(
-            self._db, queue_ids, cursor, _BATCH, state=state, before=before, open_groups_before=server_before
+        find = partial(
+            old.tasks,
+            self._db,
+            queue_ids,
+            cursor,
+            state=state,
+            before=before,
+            open_groups_before=server_before,
         )
-        unspared = self._unspared(found)
-        return _Page(
-            found, await old.erase(self._db, unspared, before, self._clock.now_ms()) if unspared else set()
+        return await self._erase_page(
+            f"{state} tasks", find, lambda ids: old.erase(self._db, ids, before, self._clock.now_ms())
         )
 
     async def _erase_groups(self, before: int, cursor: Cursor) -> _Page:
-        found = await old.groups(self._db, cursor, _BATCH, before=before)
-        unspared = self._unspared(found)
-        return _Page(found, await removal.remove_groups(self._db, unspared) if unspared else set())
+        find = partial(old.groups, self._db, cursor, before=before)
+        return await self._erase_page("groups", find, partial(removal.remove_groups, self._db))
 
     async def _erase_of_workflows(self, now: int) -> None:
         if self._run_ms:
@@ -108,29 +115,38 @@ class Retention:
         self._workflows_due_at = now + min(self._run_ms // 20 or MINUTE, MINUTE)
 
     async def _erase_workflow_runs(self, before: int, cursor: Cursor) -> _Page:
-        found = await workflow_runs.old(self._db, cursor, _BATCH, before=before)
-        unspared = self._unspared(found)
-        return _Page(found, await workflow_runs.remove_old(self._db, unspared, before) if unspared else set())
+        find = partial(workflow_runs.old, self._db, cursor, before=before)
+        return await self._erase_page(
+            "runs", find, partial(workflow_runs.remove_old, self._db, before=before)
+        )
 
-    def _unspared(self, found: list[Old]) -> list[str]:
-        ids = [one.id for one in found if not one.is_spared]
-        self._spared += len(found) - len(ids)
-        return ids
+    async def _erase_page(
+        self,
+        what: str,
+        find: Callable[[int], Awaitable[list[Old]]],
+        erase: Callable[[list[str]], Awaitable[set[str]]],
+    ) -> _Page:
+        with self._sizes[what].up_to(_BATCH) as most:
+            found = await find(most)
+            unspared = [one.id for one in found if not one.is_spared]
+            self._spared += len(found) - len(unspared)
+            return _Page(found, await erase(unspared) if unspared else set(), len(found) == most)
 
 
 async def _clear_queues(
     queue_ids: list[int], erase_page: Callable[[list[int], Cursor], Awaitable[_Page]]
 ) -> None:
     """Queues with little to erase share a page. The one that fills it is then cleared by itself."""
-    while queue_ids and len(found := (await erase_page(queue_ids, Cursor())).found) == _BATCH:
-        await _clear(partial(erase_page, [found[-1].queue_id]))
-        queue_ids = [id for id in queue_ids if id > found[-1].queue_id]
+    while queue_ids and (page := await erase_page(queue_ids, Cursor())).is_full:
+        filling_id = page.found[-1].queue_id
+        await _clear(partial(erase_page, [filling_id]))
+        queue_ids = [id for id in queue_ids if id > filling_id]
 
 
 async def _clear(erase_page: Callable[[Cursor], Awaitable[_Page]]) -> None:
     """Each page begins past what the last one left, so whatever is spared never blocks what is behind it."""
     cursor = Cursor()
-    while len((page := await erase_page(cursor)).found) == _BATCH:
+    while (page := await erase_page(cursor)).is_full:
         last = page.found[-1].finished_at
         left = sum(one.finished_at == last and one.id not in page.erased for one in page.found)
         cursor = Cursor(last, left + (cursor.skipping if last == cursor.since else 0))
