@@ -6,11 +6,15 @@ import pytest
 from tests.engine import workflows as flows
 from tests.engine.run import DATABASE
 from tests.engine.world import OFFERING
-from workly.domain.clock import DAY, show_time
+from workly.domain.clock import DAY, Clock, show_time
 from workly.domain.gates import probe_delay_ms
+from workly.domain.ids import IdMaker
+from workly.domain.outcomes import Result
 from workly.engine.locks import TASK
 from workly.engine.targets import cache
+from workly.engine.targets.health import TargetHealth
 from workly.engine.workflows.progress import RUN
+from workly.metrics import Meter
 from workly.operations import enqueue, targets, tasks
 from workly.store import targets as stored
 from workly.wire.targets import TargetSettings
@@ -298,3 +302,19 @@ async def test_a_success_on_one_server_ends_a_failure_that_another_writes_later(
     await world.other.step("judge_targets")
 
     assert (await read(world)).failing_since is None
+
+
+async def test_a_late_410_for_an_older_version_does_not_hide_that_of_the_newest(world):
+    health, sent_to = TargetHealth(world.db, Clock(), IdMaker(), Meter()), []
+    for number in ("1", "2"):
+        await put(world, external=True, headers={"X-Number": number})
+        target = await read(world)
+        sent_to.append(
+            cache.ReadyTarget(target.id, target.version, target.url, True, None, None, None, DAY, 0)
+        )
+
+    for ready in reversed(sent_to):
+        health.note(ready, Result("http_error", status=410))
+    await health.judge_targets()
+
+    assert (await read(world)).disabled_reason == "HTTP 410 Gone"

@@ -32,9 +32,12 @@ class Tally:
             if at >= self.last_failed_at:
                 self.last_failed_at, self.error = at, error
 
+    def add_gone(self, version: int) -> None:
+        self.gone_at_version = max(self.gone_at_version, version)
+
     def add(self, other: "Tally") -> None:
         self.add_success(other.succeeded_at)
-        self.gone_at_version = max(self.gone_at_version, other.gone_at_version)
+        self.add_gone(other.gone_at_version)
         if other.last_failed_at:
             self.add_failure(other.first_failed_at, other.failed_at_version, other.error)
             self.add_failure(other.last_failed_at, other.failed_at_version, other.error)

@@ -50,7 +50,8 @@ class TargetHealth:
         else:
             tally.add_failure(self._clock.now_ms(), target.version, result.error or "")
         if target.is_external and result.status == 410:
-            tally.gone_at_version, target.is_gone = target.version, True
+            tally.add_gone(target.version)
+            target.is_gone = True
         if self._is_resting or target.is_gone:
             self._is_resting = False
             self.has_news.set()
