@@ -287,6 +287,25 @@ async def test_one_probe_goes_beside_a_detached_attempt_if_there_is_a_slot(
     assert len(world.sent) - sent == probes
 
 
+@pytest.mark.parametrize("pausing", [AUTO_PAUSE, {"lanes": AUTO_PAUSE}], ids=["queue", "lane"])
+async def test_only_one_probe_goes_once_the_detached_attempts_have_ended(world, pausing):
+    await world.everyone("keep_epoch", "show_api_is_up")
+    await world.put_queue(max_concurrency=9, **pausing)
+    job_id = await world.enqueue(lane="a")
+    await world.one.step("dispatch")
+    await reply_202(world, 3600)
+    await world.one.do("record", *OFFERING)
+    for _ in range(3):
+        await world.enqueue(lane="a")
+    await world.work(503)
+    await world.api.call(tasks.cancel_task, job_id)
+    sent = len(world.sent)
+
+    await pass_time(world, 34)
+
+    assert len(world.sent) - sent == 1
+
+
 async def test_a_heartbeat_that_overtakes_the_202_keeps_its_longer_lease(world):
     task_id = await send(world)
     await beat(world, task_id, lease_seconds=600)

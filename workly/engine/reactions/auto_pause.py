@@ -38,6 +38,10 @@ class AutoPause(Reaction):
         gates = {key: copy(gate) for key, gate in before.items()}
         for key, attempt in watched:
             observe(gates[key], transaction.queues[key[0]], attempt)
+            if attempt.task.is_detached and gates[key].auto_paused_since:
+                transaction.sync(
+                    key[0], lanes=[key[1]]
+                )  # Redis allows one probe beside those that it knows of.
         await save_gates(
             transaction, [(before[key], gate) for key, gate in gates.items() if gate != before[key]]
         )
