@@ -98,7 +98,7 @@ def test_under_gunicorn(sdk, server, mode, request, run):
 
 
 def test_without_a_server(offline):
-    assert "Ran 16 tests" in offline.manage("test", "shop.offline")
+    assert "Ran 18 tests" in offline.manage("test", "shop.offline")
 
 
 def test_the_reference_page(offline):

@@ -2,7 +2,7 @@
 
 import json
 import traceback
-from dataclasses import replace
+from dataclasses import fields as fields_of
 from datetime import datetime
 from typing import Any
 
@@ -37,7 +37,7 @@ def make(alias: str, task: Any, call: dict[str, Any], **state: Any) -> Any:
     run_after = using.pop("run_after") and local(datetime.fromisoformat(call["using"]["run_after"]))
     ready = {"status": TaskResultStatus.READY, "errors": [], "worker_ids": []}
     return TaskResult(
-        task=replace(task, backend=alias, run_after=run_after, **using),
+        task=_as_enqueued(task, backend=alias, run_after=run_after, **using),
         id=call["id"],
         args=call["args"],
         kwargs=call["kwargs"],
@@ -45,6 +45,12 @@ def make(alias: str, task: Any, call: dict[str, Any], **state: Any) -> Any:
         enqueued_at=local(datetime.fromisoformat(call["enqueued_at"])),
         **ready | dict.fromkeys(("started_at", "last_attempted_at", "finished_at")) | state,
     )
+
+
+def _as_enqueued(task: Any, **using: Any) -> Any:
+    """Django's own copy would be validated again, and fail if its queue had left `QUEUES` since."""
+    own = {field.name: getattr(task, field.name) for field in fields_of(task)}
+    return change(object.__new__(type(task)), **own | using)
 
 
 def change(result: Any, **fields: Any) -> Any:

@@ -37,6 +37,14 @@ class UnderTesting:
         assert (result.return_value[0], result.errors[0].exception_class) == (2, tasks.OutOfStock)
         self.assertRaises(TaskResultDoesNotExist, undone.refresh)
 
+    def test_a_task_outlives_its_queue_in_the_settings(self):
+        with transaction.atomic():
+            result = tasks.large.using(queue_name="default").enqueue(1)
+        with mock.patch.object(tasks.large.get_backend(), "queues", {settings.QUEUE}):
+            self.memory.drain()
+            result.refresh()
+        assert (result.return_value, result.task.queue_name) == ("x", "default")
+
     def test_the_clock(self):
         result = tasks.count.using(run_after=timezone.now() + timedelta(days=1)).enqueue("none")
         for hours, status in ((23, "READY"), (2, "SUCCESSFUL")):
