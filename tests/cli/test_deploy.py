@@ -169,6 +169,13 @@ def test_an_export_rebuilds_the_same_server(offline, empty):
     assert b"1.10,1e400,-0,123456789012345678901234567890" in empty.get("/v1/schedules/0").body
 
 
+def test_an_export_quotes_a_space_that_would_be_warned_of(offline, empty):
+    request = {"headers": {"X-Name": "Ann\xa0Lee"}, "payload": ["\xa0first"]}
+    empty.put("/v1/schedules/spaced", {"cron": CRON, "url": URL, **request}).expect(201)
+    offline("export -o workly.yaml")
+    assert "no-break" not in offline("plan").err
+
+
 def test_an_export_is_short_and_replaces_no_file_unasked(offline, empty):
     empty.put("/v1/queues/emails", {"max_attempts": 9})
     empty.pause("emails")

@@ -1,5 +1,6 @@
 """The schedules of cron functions, by `app.deploy()` and by the command line."""
 
+import subprocess
 import sys
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 import workly
 from tests.cli.conftest import empty, no_certificates, offline, spare_server  # noqa: F401
-from tests.harness import closed_port_url
+from tests.harness import clean_environment, closed_port_url
 
 pytestmark = pytest.mark.usefixtures("no_certificates")
 URL = "http://127.0.0.1:1/workly"  # The schedules never fire.
@@ -134,3 +135,18 @@ def test_a_bad_expression_or_zone_is_found_before_anything_is_put(api, mistake, 
     with pytest.raises(workly.BadRequestError, match="schedule shop-bad"):
         app.deploy(dry_run=dry_run)
     assert names(api) == []
+
+
+def test_an_outbox_that_cannot_be_opened_is_named(cli):
+    outbox = 'name="shop", outbox=lambda: __import__("sqlite3").connect("missing/shop.db")'
+    Path("shop_tasks.py").write_text(MODULE.replace('name="shop"', outbox))
+    assert "Cannot make the outbox's table: unable to open" in cli("deploy --app shop_tasks:app", exits=1).err
+
+
+def test_the_command_sets_django_up(api, tmp_path):
+    (tmp_path / "settings.py").write_text('INSTALLED_APPS = ["django.contrib.contenttypes"]')
+    (tmp_path / "shop_tasks.py").write_text(f"import django.contrib.contenttypes.models{MODULE}")
+    variables = clean_environment(DJANGO_SETTINGS_MODULE="settings", WORKLY_URL=api.url)
+    command = [Path(sys.executable).with_name("workly"), "deploy", "--app", "shop_tasks:app"]
+    subprocess.run(command, cwd=tmp_path, env=variables, check=True)
+    assert names(api) == ["shop-report"]

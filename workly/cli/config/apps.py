@@ -1,6 +1,7 @@
 """`plan --app` and `deploy --app`: the schedules of an application's cron functions."""
 
-import importlib
+import importlib.util
+import os
 import sys
 import traceback
 from pathlib import Path
@@ -40,6 +41,8 @@ def _import_app(reference: str) -> App:
         raise click.UsageError("--app takes MODULE:NAME, as in shop.tasks:app")
     sys.path.insert(0, str(Path.cwd()))
     try:
+        if os.environ.get("DJANGO_SETTINGS_MODULE") and importlib.util.find_spec("django"):
+            importlib.import_module("django").setup()  # Or no model could be imported.
         module = importlib.import_module(module_name)
     except Exception as error:
         if not (isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}.")):

@@ -6,7 +6,7 @@ import msgspec
 import yaml
 from msgspec import Raw
 
-from workly.cli.config import syntax, values
+from workly.cli.config import spaces, syntax, values
 from workly.cli.config.snapshot import (
     Settings,
     Snapshot,
@@ -141,7 +141,7 @@ class _Dumper(yaml.SafeDumper):
     def represent_text(self, text: str) -> yaml.Node:
         tag = syntax.LITERAL_TAG if values.REFERENCE.search(text) else f"{_TAG}str"
         lines = text.split("\n")
-        if any(printable(line) != line for line in lines):
+        if any(printable(line) != line for line in lines) or spaces.warning_for(text, may_be_prose=False):
             return self.represent_scalar(tag, text, style='"')
         return self.represent_scalar(tag, text, style="|" if len(lines) > 1 else None)
 

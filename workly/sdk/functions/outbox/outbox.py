@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import httpx
 
-from workly.sdk.errors import APIConnectionError, APIError
+from workly.sdk.errors import APIConnectionError, APIError, WorklyError
 from workly.sdk.functions.backend import Call
 from workly.sdk.functions.handle import Handle
 from workly.sdk.functions.outbox.connections import adapter, on_new_connection
@@ -42,7 +42,12 @@ class Outbox:
         app.task(name=SWEEP_FUNCTION, cron="* * * * *", max_attempts=1)(self._scheduled_sweep)
 
     def create_table(self) -> None:
-        on_new_connection(self._open_connection, Table.create)
+        try:
+            on_new_connection(self._open_connection, Table.create)
+        except TypeError:  # What `outbox` gave is no connection.
+            raise
+        except Exception as error:  # Each driver has errors of its own.
+            raise WorklyError(f"Cannot make the outbox's table: {error}") from error
 
     def enqueue(self, function: "Function[..., R]", call: Call, row_id: str = "") -> Handle[R]:
         entry = self._entry(function, call, row_id or new_row_id())
