@@ -66,6 +66,24 @@ def test_calls_run_when_due_and_by_priority(app, memory):
         cancelled.result()
 
 
+def test_a_time_from_the_real_clock_is_due_when_it_should_be(app, memory):
+    seen = []
+    note = app.task(name="note")(lambda word: seen.append(word))
+    note.using(run_at=datetime.now(UTC)).enqueue("now")
+    note.using(run_at=datetime.now(UTC) + DAY).enqueue("tomorrow")
+    memory.drain()
+    assert seen == ["now"]
+    memory.advance(DAY)
+    assert seen == ["now", "tomorrow"]
+
+
+def test_a_timedelta_may_stand_for_seconds(app, memory):
+    app.task(name="note", expires_in_seconds=DAY)(lambda: None).using(timeout_seconds=DAY / 24).enqueue()
+    assert (
+        memory.enqueued[0].options.items() >= {"expires_in_seconds": 86_400, "timeout_seconds": 3600}.items()
+    )
+
+
 def test_keys_belong_to_one_function(app, memory):
     one, other = (app.task(name=name)(lambda word: word) for name in ("one", "other"))
     for key in ("42", "long" * 100):

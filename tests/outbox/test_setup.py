@@ -124,3 +124,19 @@ def test_the_reference_page(tmp_path, monkeypatch):
         names["test_an_order_gets_a_receipt"]()
         assert connection.execute(blocks(page, "sql")[0]).fetchall() == []
     names["engine"].dispose()
+
+
+@pytest.mark.parametrize("pool", [sqlalchemy.StaticPool, sqlalchemy.SingletonThreadPool])
+def test_a_look_at_the_calls_commits_nothing_of_a_database_in_memory(pool):
+    engine = sqlalchemy.create_engine("sqlite://", poolclass=pool)
+    app = workly.App(outbox=engine.connect)
+    note = app.task(name="note")(lambda: None)
+    with app.testing() as run:
+        for _ in range(2):
+            with engine.connect() as connection:
+                note.using(connection=connection).enqueue()
+                assert run.enqueued == []
+        with engine.begin() as connection:
+            note.using(connection=connection).enqueue()
+        assert len(run.enqueued) == 1
+    engine.dispose()

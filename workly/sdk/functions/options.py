@@ -45,6 +45,9 @@ def overridden(options: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[s
     merged = {name: value for name, value in options.items() if name not in dropped} | dict(changes)
     if (delay := merged.pop("delay", None)) is not None:
         merged["delay_seconds"] = seconds(delay)
+    for name, value in merged.items():
+        if isinstance(value, timedelta) and name.endswith("_seconds"):
+            merged[name] = seconds(value)
     return {name: value for name, value in merged.items() if value is not None}
 
 

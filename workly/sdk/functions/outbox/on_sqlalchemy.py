@@ -13,7 +13,7 @@ from contextlib import closing
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine, event
-from sqlalchemy.pool import Pool, PoolResetState, StaticPool
+from sqlalchemy.pool import Pool, PoolResetState, SingletonThreadPool, StaticPool
 from sqlalchemy.util import await_only, greenlet_spawn
 
 from workly.sdk.functions.outbox.connections import Adapter
@@ -50,8 +50,7 @@ class BlockingAdapter(Adapter):
         given = self.connection
         connection = given if isinstance(given, Connection) else given.connection()
         entry.insert(TransactionTable(connection, connection.dialect.paramstyle))
-        transaction = connection.get_transaction()
-        entry.is_uncommitted = lambda: transaction is not None and transaction.is_active
+        entry.is_uncommitted = _test_for_open_transaction(connection)
         connection.info[_DIALECT] = connection.dialect
         entry.wait_on(connection.info)
 
@@ -87,6 +86,14 @@ class AsyncAdapter(Adapter):
 
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(asyncio.run, greenlet_spawn(run_apart)).result()
+
+
+def _test_for_open_transaction(connection: Connection) -> Callable[[], bool]:
+    transaction = connection.get_transaction()
+    # A database in memory has one connection, so reading the row back would commit any later transaction.
+    is_shared = isinstance(connection.engine.pool, StaticPool | SingletonThreadPool)
+    shared = connection.connection.driver_connection if is_shared else None
+    return lambda: bool(transaction and transaction.is_active) or getattr(shared, "in_transaction", False)
 
 
 def _run_on(engine: Engine, work: Callable[[Table], T]) -> T:

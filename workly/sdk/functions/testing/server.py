@@ -35,6 +35,7 @@ class MemoryServer:
     def __init__(self, run: "TestRun") -> None:
         self._run = run
         self.time = datetime.now(UTC).replace(microsecond=0)
+        self._real_time = self.time  # What it would be, had the test not moved it.
         self.tasks: dict[str, Task] = {}
         self._by_key: dict[tuple[str, str], Task] = {}
         self._groups: dict[str, list[Task]] = {}
@@ -57,6 +58,8 @@ class MemoryServer:
         if len(body) > MAX_RESULT_BYTES:
             raise PayloadTooLargeError(413, "payload_too_large", "The arguments are over 1 MiB.")
         function, arguments = self._run._read(body)
+        if "run_at" in options and options["run_at"].microsecond != self.time.microsecond:
+            self._catch_up()
         run_at = self._time_given(options, "run_at", "delay_seconds") or self.time
         expires_at = self._time_given(options, "expires_at", "expires_in_seconds")
         if expires_at and expires_at < run_at:
@@ -72,6 +75,11 @@ class MemoryServer:
                 self._by_key[call.queue, key] = task
             self._groups.get(options.get("group_id", ""), []).append(task)
         return task_id
+
+    def _catch_up(self) -> None:
+        """A time that was read from the real clock would be a little ahead of ours, which stands still."""
+        now = datetime.now(UTC)
+        self.time, self._real_time = self.time + (now - self._real_time), now
 
     def _time_given(self, options: dict[str, Any], at: str, in_seconds: str) -> datetime | None:
         if in_seconds in options:
