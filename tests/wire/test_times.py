@@ -89,7 +89,7 @@ def test_when_a_task_is_due_and_expires(fields, due_and_expiry_ms):
         ({"expires_in_seconds": 1, "expires_at": NOON}, "expires_in_seconds, expires_at: give only one"),
         ({"delay_seconds": 253e9}, "delay_seconds: ends after the year 9999"),
         ({"delay_seconds": 5, "expires_in_seconds": 4}, "expires_in_seconds: is before run_at"),
-        ({"expires_at": "2027-01-15T11:00:00Z"}, "expires_at: is before run_at"),
+        ({"expires_at": "2027-01-15T11:00:00Z"}, "expires_at: is before run_at, which is now"),
     ],
 )
 def test_times_that_make_no_sense(fields, message):

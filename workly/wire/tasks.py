@@ -102,7 +102,8 @@ class NewTask(RequestFields, kw_only=True):
             "expires_at", self.expires_at, "expires_in_seconds", self.expires_in_seconds, now_ms
         )
         if expires_at is not None and expires_at < run_at:
-            raise ValueError(f"{'expires_at' if self.expires_at else 'expires_in_seconds'}: is before run_at")
+            field = "expires_at" if self.expires_at else "expires_in_seconds"
+            raise ValueError(f"{field}: is before run_at{', which is now' if run_at == now_ms else ''}")
         return run_at, expires_at
 
 
