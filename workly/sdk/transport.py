@@ -30,6 +30,7 @@ FIRST_WAIT_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 8.0
 # Workly's own 429 asks for a long wait only under a quota, where an earlier try would be refused again.
 LONGEST_QUOTA_WAIT_SECONDS = 60.0
+_IS_HELD = "workly_is_held"
 
 
 def default_url() -> str:
@@ -108,10 +109,12 @@ class Transport:
         repeatable: bool = True,
         under: str | None = None,
         in_workspace: bool = True,
+        is_held: bool = False,
     ) -> Steps[T]:
         """One API call with its retries, giving the reply, or its member `under`, as a `result`.
 
-        `repeatable` says that doing it twice is the same as doing it once.
+        `repeatable` says that doing it twice is the same as doing it once. `is_held` says that the server
+        may keep the call waiting.
         """
         extra = {"traceparent": traceparent, "content-type": body and "application/json"}
         if in_workspace:
@@ -122,6 +125,7 @@ class Transport:
             params=encoding.query(query) if query else None,
             content=body,
             headers=httpx.Headers(self._headers | encoding.given(extra), encoding="utf-8"),
+            extensions={_IS_HELD: True} if is_held else None,
         )
         outcome: Outcome = yield request
         for retries_so_far in range(self._max_retries):
@@ -200,10 +204,6 @@ def _wait_seconds(outcome: Outcome, retries_so_far: int) -> float:
     return min(doubled, LONGEST_WAIT_SECONDS) * random.uniform(0.5, 1)
 
 
-def _is_held(request: httpx.Request) -> bool:
-    return request.url.query.startswith(b"wait_seconds=")
-
-
 class BlockingTransport(Transport):
     pools: Pools[httpx.Client] | GivenPool[httpx.Client]
 
@@ -216,7 +216,7 @@ class BlockingTransport(Transport):
                 return end.value  # type: ignore[no-any-return]
             try:
                 if isinstance(step, httpx.Request):
-                    outcome = self.pools.current(is_held=_is_held(step)).send(step)
+                    outcome = self.pools.current(is_held=_IS_HELD in step.extensions).send(step)
                 else:
                     time.sleep(step)
             except httpx.RequestError as error:
@@ -237,7 +237,7 @@ class AsyncTransport(Transport):
                 return end.value  # type: ignore[no-any-return]
             try:
                 if isinstance(step, httpx.Request):
-                    outcome = await self.pools.current(is_held=_is_held(step)).send(step)
+                    outcome = await self.pools.current(is_held=_IS_HELD in step.extensions).send(step)
                 else:
                     await anyio.sleep(step)
             except httpx.RequestError as error:

@@ -160,7 +160,9 @@ class AsyncContext(Context):
     async def _finish_steps(self, *, may_wait: bool) -> None:
         """`gather` raises while its other steps run on, and the next delivery repeats any not saved."""
         self._has_ended = True
+        if not (may_wait and self._running_steps):
+            return
         with contextlib.suppress(TimeoutError):  # One may be waiting for the step that failed.
             async with asyncio.timeout(FINISHING_SECONDS):
-                while may_wait and self._running_steps:
+                while self._running_steps:
                     await next(iter(self._running_steps)).wait()
