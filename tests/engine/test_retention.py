@@ -141,13 +141,17 @@ async def test_tasks_that_are_too_large_to_erase_together_go_a_few_at_a_time(
     monkeypatch.setattr(old, "erase", slow_for_many(old.erase))
     monkeypatch.setattr(removal, "erase_tasks", slow_for_many(removal.erase_tasks))
     await world.restart_with(retention=timedelta(seconds=3))
+    kept = []
+    for number in range(10):  # Each sweep first has a quick page for each of these.
+        await world.put_queue(f"kept-{number}", retention={"succeeded_seconds": 1000 + number})
+        kept.append(await world.enqueue(f"kept-{number}"))
     for _ in range(7):
         await world.enqueue()
     await world.work(200)
     await world.wait(3 * TICK_MS)
     if step == "purge_deleted_queues":
-        await world.db.fetch("UPDATE queues SET deleted_at = 1")
+        await world.db.fetch("UPDATE queues SET deleted_at = 1 WHERE name = 'q'")
 
-    await world.one.do("lead", *10 * [step])
+    await world.one.do("lead", *12 * [step])
 
-    assert await world.task_ids() == []
+    assert await world.task_ids() == kept

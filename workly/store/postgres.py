@@ -190,7 +190,7 @@ class _Pool:
             return await self._run(watched, is_one_statement=False)
         except NoAnswer as error:
             if was_being_answered:
-                raise StatementTimeout("A transaction took too long, and was rolled back.") from error
+                raise StatementTimeout("A transaction took too long, and was not committed.") from error
             raise
 
     async def _run(self, work: Callable[[_Session], Awaitable[T]], is_one_statement: bool) -> T:

@@ -1,25 +1,27 @@
 """How many rows a step erases at once."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from workly.domain.errors import StatementTimeout
 
-_SHRINKING, _GROWING = 1 / 8, 1.1
-_SMALLEST_PART = _SHRINKING**4
+_SHRINKING = 8
+# A batch that succeeds proves nothing, since the next try may meet small rows before the large ones.
+_STAYS_SMALL_SECONDS = 600
 
 
 class BatchSize:
-    """Rows can be so large that a whole batch times out at every try. It then shrinks, and grows back."""
+    """Rows can be so large that a whole batch times out at every try. It then shrinks, for a while."""
 
     def __init__(self) -> None:
-        self._part = 1.0
+        self._shrunk, self._until = 1, 0.0
 
     @contextmanager
     def up_to(self, most: int) -> Iterator[int]:
+        size = self._shrunk if time.monotonic() < self._until else most
         try:
-            yield max(1, round(most * self._part))
+            yield size
         except StatementTimeout:
-            self._part = max(_SMALLEST_PART, self._part * _SHRINKING)
+            self._shrunk, self._until = max(1, size // _SHRINKING), time.monotonic() + _STAYS_SMALL_SECONDS
             raise
-        self._part = min(1.0, self._part * _GROWING)

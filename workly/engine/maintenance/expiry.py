@@ -56,10 +56,11 @@ class Expiry:
                 await self._demote(max(self._demoted_until, found[0].expires_at or 0), now)
             self._demoted_until = now
             found += await self._of_other_queues(found, now)
-        if found:
-            queues = await self._queue_cache.read({task.queue_id for task in found})
+        for first in range(0, len(found), _BATCH):
+            batch = found[first : first + _BATCH]
+            queues = await self._queue_cache.read({task.queue_id for task in batch})
             for _, error in await run_in_parts(
-                found, partial(self._fail, queues), lambda task: task.queue_id
+                batch, partial(self._fail, queues), lambda task: task.queue_id
             ):
                 self._leave_behind(1, error)
         if is_full:
