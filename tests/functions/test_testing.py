@@ -69,12 +69,16 @@ def test_calls_run_when_due_and_by_priority(app, memory):
 def test_a_time_from_the_real_clock_is_due_when_it_should_be(app, memory):
     seen = []
     note = app.task(name="note")(lambda word: seen.append(word))
-    note.using(run_at=datetime.now(UTC)).enqueue("now")
-    note.using(run_at=datetime.now(UTC) + DAY).enqueue("tomorrow")
+    real = datetime.now(UTC)
+    real = real.replace(microsecond=real.microsecond | 1)  # Once in 10,000 it would look round.
+    note.using(run_at=real).enqueue("now")
+    note.using(run_at=real + DAY).enqueue("tomorrow")
+    note.using(run_at=memory.now + timedelta(milliseconds=10)).enqueue("soon")
+    began = memory.now
     memory.drain()
-    assert seen == ["now"]
+    assert (seen, memory.now) == (["now"], began)
     memory.advance(DAY)
-    assert seen == ["now", "tomorrow"]
+    assert seen == ["now", "soon", "tomorrow"]
 
 
 def test_a_timedelta_may_stand_for_seconds(app, memory):

@@ -139,4 +139,5 @@ def test_a_look_at_the_calls_commits_nothing_of_a_database_in_memory(pool):
         with engine.begin() as connection:
             note.using(connection=connection).enqueue()
         assert len(run.enqueued) == 1
-    engine.dispose()
+        engine.dispose()
+        assert len(run.enqueued) == 1

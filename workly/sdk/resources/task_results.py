@@ -25,7 +25,11 @@ def fetch_result(transport: Transport, location: str, wait_seconds: float | None
     def ask(left_seconds: float) -> Steps[httpx.Response]:
         hold = round(max(0, min(left_seconds, longest)), 3)
         return transport.call(
-            httpx.Response, "GET", f"{location}/result", query={"wait_seconds": hold or None}, is_held=hold > 0
+            httpx.Response,
+            "GET",
+            f"{location}/result",
+            query={"wait_seconds": hold or None},
+            is_held=hold > 0,
         )
 
     asking = ask(whole_seconds)

@@ -93,7 +93,16 @@ def _test_for_open_transaction(connection: Connection) -> Callable[[], bool]:
     # A database in memory has one connection, so reading the row back would commit any later transaction.
     is_shared = isinstance(connection.engine.pool, StaticPool | SingletonThreadPool)
     shared = connection.connection.driver_connection if is_shared else None
-    return lambda: bool(transaction and transaction.is_active) or getattr(shared, "in_transaction", False)
+
+    def is_open() -> bool:
+        if transaction and transaction.is_active:
+            return True
+        try:
+            return getattr(shared, "in_transaction", False)
+        except (ValueError, connection.dialect.loaded_dbapi.Error):  # It is closed, and its rows are gone.
+            return True
+
+    return is_open
 
 
 def _run_on(engine: Engine, work: Callable[[Table], T]) -> T:

@@ -86,7 +86,8 @@ class TestRun:
             return self.now
         if kind == "group" and self._server.group(name).status == "ended":
             return self.now
-        return min(task.call.run_at, task.expires_at or NEVER)
+        run_at = task.call.run_at if task.call.attempt_count else task.call.run_at - task.lead
+        return min(run_at, task.expires_at or NEVER)
 
     def _start(self, task: Task) -> Job | None:
         call = task.call

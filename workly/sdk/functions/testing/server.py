@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 MAX_CHECKPOINTS = 1000
 MAX_SAVED_BYTES = 16 * 1024 * 1024
+_ROUND_STEP = timedelta(milliseconds=10)
 
 
 class MemoryServer:
@@ -35,7 +36,7 @@ class MemoryServer:
     def __init__(self, run: "TestRun") -> None:
         self._run = run
         self.time = datetime.now(UTC).replace(microsecond=0)
-        self._real_time = self.time  # What it would be, had the test not moved it.
+        self._began_at = self.time
         self.tasks: dict[str, Task] = {}
         self._by_key: dict[tuple[str, str], Task] = {}
         self._groups: dict[str, list[Task]] = {}
@@ -58,9 +59,8 @@ class MemoryServer:
         if len(body) > MAX_RESULT_BYTES:
             raise PayloadTooLargeError(413, "payload_too_large", "The arguments are over 1 MiB.")
         function, arguments = self._run._read(body)
-        if "run_at" in options and options["run_at"].microsecond != self.time.microsecond:
-            self._catch_up()
         run_at = self._time_given(options, "run_at", "delay_seconds") or self.time
+        lead = self._lead_of(run_at) if "run_at" in options else timedelta()
         expires_at = self._time_given(options, "expires_at", "expires_in_seconds")
         if expires_at and expires_at < run_at:
             raise BadRequestError(400, "invalid_request", "The task would expire before it is due.")
@@ -70,16 +70,17 @@ class MemoryServer:
                 return first.call.id
             task_id = self._debounced(call.queue, options) or f"task_{len(self.tasks) + 1}"
             shown = EnqueuedCall(task_id, function, arguments, call.queue, run_at, options)
-            task = self.tasks[task_id] = Task(shown, body, expires_at)
+            task = self.tasks[task_id] = Task(shown, body, expires_at, lead)
             if key:
                 self._by_key[call.queue, key] = task
             self._groups.get(options.get("group_id", ""), []).append(task)
         return task_id
 
-    def _catch_up(self) -> None:
-        """A time that was read from the real clock would be a little ahead of ours, which stands still."""
-        now = datetime.now(UTC)
-        self.time, self._real_time = self.time + (now - self._real_time), now
+    def _lead_of(self, run_at: datetime) -> timedelta:
+        """A time from the real clock is ahead of ours, which stands still. Only its odd fraction tells it."""
+        if (run_at - self.time) % _ROUND_STEP and (run_at - self._began_at) % _ROUND_STEP:
+            return max(datetime.now(UTC) - self._began_at, timedelta())
+        return timedelta()
 
     def _time_given(self, options: dict[str, Any], at: str, in_seconds: str) -> datetime | None:
         if in_seconds in options:
