@@ -81,3 +81,12 @@ async def test_a_long_wait_for_a_socket_is_no_failure(make_client, issuer, monke
             await given_up_on.wait()
         assert max(source.next_wait_ms() for _ in range(20_000)) == TIMEOUT_MS
     assert await token_of(source, issuer)
+
+
+async def test_a_request_that_nobody_has_wanted_during_its_wait_is_not_sent(make_client, issuer, monkeypatch):
+    monkeypatch.setattr("workly.engine.targets.tokens._WANTED_SECONDS", -1)
+    auth = msgspec.convert(oauth2(issuer.url), Auth)
+    source = TokenSource(make_client(), TokenSockets(2), Clock(), Meter(), auth, None)
+    source.renew_if_due("")
+    assert not await token_of(source, issuer)
+    assert issuer.count() == 0

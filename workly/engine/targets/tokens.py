@@ -26,6 +26,8 @@ PATIENCE_SECONDS = 0.25
 _REST_STEP_SECONDS, _LONGEST_REST_SECONDS = 0.5, 10.0
 # Past the rest that follows it. This outlasts the next request, so a backlog is not put back meanwhile.
 _FAILURE_COUNTS_SECONDS = TIMEOUT_MS / 1000 + 1
+# Tasks that were put back ask again well within this. If none has, the target has changed or gone.
+_WANTED_SECONDS = 3 * TIMEOUT_MS / 1000
 # Putting a task back costs three statements, so each that has been makes the next wait this much longer.
 _SPACING_SECONDS = 0.002
 # After this many tokens in a row have got 401, a backlog would otherwise wait for ever.
@@ -76,7 +78,8 @@ class TokenSource:
         self._request: asyncio.Task[None] | None = None
         self._waiters: list[Callable[[], None]] | None = None  # None once the request has taken too long.
         self._sent_at: float | None = None  # None while the request waits for a socket.
-        self._answered_at = -math.inf
+        self._answered_at = self._wanted_at = -math.inf
+        self._denied_networks = ""
         self._failed_requests = self._refused_tokens = 0  # Each in a row.
         self._put_back = 0  # Tasks, since the last request began.
         self._failure: Result | None = None
@@ -92,9 +95,10 @@ class TokenSource:
 
     def renew_if_due(self, denied_networks: str) -> None:
         now = time.monotonic()
+        self._wanted_at, self._denied_networks = now, denied_networks
         if now >= self._renew_at and self._request is None and now >= self._next_request_at:
             self._waiters, self._sent_at, self._put_back = [], None, 0
-            self._request = asyncio.create_task(self._renew(denied_networks))
+            self._request = asyncio.create_task(self._renew())
 
     def call_soon_with_answer(self, waiter: Callable[[], None]) -> bool:
         """Return whether an answer is worth waiting for. If so `waiter` is called, even if none comes."""
@@ -133,10 +137,10 @@ class TokenSource:
     def _next_request_at(self) -> float:
         return self._answered_at + rest_seconds(self._failed_requests + self._refused_tokens)
 
-    async def _renew(self, denied_networks: str) -> None:
+    async def _renew(self) -> None:
         timer = asyncio.get_running_loop().call_later(PATIENCE_SECONDS, self._call_waiters)
         try:
-            token = await self._fetch(denied_networks)
+            token = await self._fetch()
         except Exception as error:
             # The text of an error that we do not expect could hold anything.
             cause = str(error) if isinstance(error, NoToken) else type(error).__name__
@@ -160,12 +164,14 @@ class TokenSource:
         for waiter in waiters or ():
             waiter()
 
-    async def _fetch(self, denied_networks: str) -> Token | None:
-        """Return None if this process is stopping."""
+    async def _fetch(self) -> Token | None:
+        """Return None if this process is stopping, or the token is no longer wanted."""
         request = await self._build_request()
         async with self._sockets.one_for(request.url):
             self._sent_at = time.monotonic()
-            result = await self._send(request, denied_networks)
+            if self._sent_at - self._wanted_at > _WANTED_SECONDS:
+                return None
+            result = await self._send(request)
         if result.outcome == "lost":
             return None
         if result.status is None:
@@ -174,11 +180,11 @@ class TokenSource:
             request, result.status, result.exact_body or (result.response_body or "").encode()
         )
 
-    async def _send(self, request: TokenRequest, denied_networks: str) -> Result:
+    async def _send(self, request: TokenRequest) -> Result:
         answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         url, headers, body, _ = request
         exchange = self._client.send(
-            "POST", url, headers, body, TIMEOUT_MS, answer.set_result, denied_networks, self._profile
+            "POST", url, headers, body, TIMEOUT_MS, answer.set_result, self._denied_networks, self._profile
         )
         exchange.reading = Reading(_LARGEST_ANSWER_BYTES)
         try:
