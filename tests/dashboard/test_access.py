@@ -35,7 +35,10 @@ def test_an_admin_signs_in_and_manages_keys_and_channels(guarded, endpoint, open
 
     tab.click("New key")
     tab.field("Role").select_option("enqueue")
-    tab.fill({"Name": HOSTILE, "Queues": "emails, sms"})
+    tab.fill({"Name": HOSTILE, "Queues": " , "})
+    tab.click("Create")
+    expect(tab.dialog).to_contain_text("name a queue, or leave this blank")
+    tab.fill({"Queues": "emails, sms"})
     tab.click("Create")
     made = tab.copy("Copy the key")
     tab.confirm("Done")

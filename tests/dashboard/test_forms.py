@@ -1,5 +1,7 @@
 """Forms: what they say when refused, and what they keep from being lost or leaked."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -157,3 +159,40 @@ def test_a_form_and_a_search_opened_during_a_restart_recover(start_server, open_
     expect(tab.dialog.get_by_role("option").first).to_have_text(f"{queue}Queue")
     tab.page.keyboard.press("Escape")
     expect(tab.field("Concurrency")).to_have_value("7")
+
+
+def test_an_edit_keeps_the_mixed_line_endings_around_it(api, tab, hook):
+    body = "--b\r\n\r\none\ntwo\r\n--b--\r\n"
+    name = api.create_schedule(hook.url, body=body, content_type="multipart/mixed; boundary=b")
+    tab.visit(f"/schedules/{name}/edit").fill({"Body": body.replace("two", "three").replace("\r", "")})
+    tab.click("Save")
+    tab.expect_at(f"/schedules/{name}")
+    assert api.schedule(name)["body"] == body.replace("two", "three")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"payload": [{"a": "b"}] * 95_000}, {"body": "é" * 40_000}, {"headers": {"X-A": "1", "x-a": "2"}}],
+    ids=["many quotes", "long text", "names that differ in case"],
+)
+def test_what_the_api_took_can_be_saved_again(api, tab, hook, fields):
+    name = api.create_schedule(hook.url)
+    path, settings = f"/v1/schedules/{name}", {"url": hook.url, "cron": "@yearly", **fields}
+    api.put(path, json.dumps(settings, separators=(",", ":")).encode()).expect(200)
+    before = api.schedule(name)
+    tab.visit(f"/schedules/{name}/edit").fill({"Most attempts": 7})
+    tab.click("Save")
+    tab.expect_at(f"/schedules/{name}")
+    after = api.schedule(name)
+    assert after == before | {"max_attempts": 7, "updated_at": after["updated_at"]}
+
+
+def test_another_kind_of_request_is_not_merged(api, tab, hook):
+    name = api.create_schedule(hook.url, body="old")
+    tab.visit(f"/schedules/{name}/edit").fill({"Body": "ping"})
+    api.put(f"/v1/schedules/{name}", {"url": hook.url, "cron": "@yearly", "body_base64": "/wD+"}).expect(200)
+    for _ in range(2):
+        with tab.page.expect_response(f"**/v1/schedules/{name}"):
+            tab.click("Save")
+        expect(tab.main.get_by_role("alert")).to_contain_text("changed the kind of request")
+    assert api.schedule(name)["body_base64"] == "/wD+"

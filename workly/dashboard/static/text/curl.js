@@ -1,5 +1,6 @@
 // Writes a request as a curl command that is safe to paste into a shell, whatever the request holds.
 import { WORKSPACE } from "../core/urls.js";
+import { toBase64 } from "./base64.js";
 
 // A terminal acts on control characters even inside quotes, and invisible ones could disguise a command.
 const UNPRINTABLE = /[^\P{Cc}\n]|\p{Cf}/gu;
@@ -20,13 +21,6 @@ const octal = (text) =>
   utf8(text)
     .map((byte) => `\\${byte.toString(8).padStart(3, "0")}`)
     .join("");
-const toBase64 = (text) =>
-  btoa(
-    utf8(text)
-      .map((byte) => String.fromCharCode(byte))
-      .join(""),
-  );
-
 function quote(text) {
   const escaped = text.replace(NEEDS_ESCAPE, "'\\$&'");
   return `'${escaped.replace(UNPRINTABLE, (character) => `'"$(printf '${octal(character)}')"'`)}'`;

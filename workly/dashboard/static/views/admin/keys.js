@@ -88,7 +88,9 @@ function openNewKey() {
   ];
   async function submit() {
     const { name, role } = form.values;
-    const queues = LIMITED_BY_QUEUES.includes(role) ? form.values.queues.match(/[^\s,]+/g) : null;
+    const typed = LIMITED_BY_QUEUES.includes(role) ? form.values.queues.trim() : "";
+    const queues = typed.match(/[^\s,]+/g);
+    if (typed && !queues) throw new Error("queues: name a queue, or leave this blank for all of them");
     const { key } = await change({ path: "/api-keys", body: { name, role, queues } });
     openMessage("Your new key", () => [
       notice("warn", "Copy it now. It is not shown again."),

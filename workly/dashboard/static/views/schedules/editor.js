@@ -125,11 +125,18 @@ function timetableFields(form) {
   ];
 }
 
+/** These decide which fields there are and what they mean, so a change to one cannot be merged. */
+function sameKind(form, latest) {
+  const kinds = ["target", "workflow", "binary", "on_complete.target"];
+  if (kinds.every((name) => !latest[name] === !form.initial[name])) return latest;
+  throw new Error("Nothing was saved: someone else has changed the kind of request. Reload the page.");
+}
+
 async function save(form) {
   const { name } = form.values;
   const path = schedulePath(name);
   // A PUT replaces whatever has the name, and brings back what was deleted.
-  if (form.initial.name) await checkUnchanged(form, path, valuesOf);
+  if (form.initial.name) await checkUnchanged(form, path, (latest) => sameKind(form, valuesOf(latest)));
   else if ((await call("GET", "/schedules")).schedules.some((schedule) => schedule.name === name)) {
     throw new Error(`name: there is already a schedule called ${name}`);
   }

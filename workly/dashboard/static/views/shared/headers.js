@@ -25,18 +25,20 @@ export function headersOf(form, prefix = "") {
   if (move && !form.values[move.consent]) {
     throw refusal(`these were saved for ${move.from}. Remove them, or confirm that ${move.to} may have them`);
   }
-  const headers = new Map();
+  const [headers, lowered] = [new Map(), new Set()];
   for (const line of linesOf(form.values[`${prefix}headers`])) {
     const colon = line.indexOf(":");
     if (colon < 1) throw refusal(`expected "Name: value", not "${line}"`);
     const name = line.slice(0, colon).trim();
-    if (headers.has(name.toLowerCase())) {
+    // The API takes two names that differ in case, so a saved request may have them.
+    if (lowered.has(name.toLowerCase()) && form.changed(`${prefix}headers`)) {
       throw refusal(`${name} is given twice. Put its values on one line, with commas between them`);
     }
     // Only what HTTP itself would strip.
-    headers.set(name.toLowerCase(), [name, line.slice(colon + 1).replace(/^[ \t]+|[ \t]+$/g, "")]);
+    headers.set(name, line.slice(colon + 1).replace(/^[ \t]+|[ \t]+$/g, ""));
+    lowered.add(name.toLowerCase());
   }
-  return Object.fromEntries(headers.values());
+  return Object.fromEntries(headers);
 }
 
 const linesOf = (text = "") => text.split("\n").filter((line) => line.trim());

@@ -1,6 +1,7 @@
 // The HTTP request that a task, run or schedule sends: how it is shown, and how it is edited.
 import { h } from "../../core/dom.js";
 import { workflowPath } from "../../core/urls.js";
+import { toBase64 } from "../../text/base64.js";
 import { isJson } from "../../text/json.js";
 import { card } from "../../ui/blocks.js";
 import { codeBlock, copyButton, headerList } from "../../ui/code.js";
@@ -8,6 +9,7 @@ import { headerLines, headersField, headersOf } from "./headers.js";
 import { link } from "../../ui/controls.js";
 
 const METHODS = ["POST", "GET", "PUT", "PATCH", "DELETE"];
+const LONGEST_AS_TEXT = 32_000;
 
 export function requestCard(request) {
   const { headers, payload, body, body_base64, on_complete } = request;
@@ -111,12 +113,27 @@ export function requestOf(form) {
   if (meantAsJson && form.changed("body") && !isJson(body)) {
     throw new Error("body: this is not valid JSON. To send it as text, set Content-Type: text/plain.");
   }
+  const text = withLineEndings(body, form.initial.body);
   return {
     ...request,
-    // A text area turns each CRLF into LF, which would break a multipart body.
-    body: endsLinesWithCrlf(form.initial.body) ? body.replace(/\r?\n/g, "\r\n") : body,
+    // Escapes can make a text several times as long, and so too long for a request.
+    ...(text.length > LONGEST_AS_TEXT ? { body_base64: toBase64(text) } : { body: text }),
     content_type: type === undefined && isJson(body) ? "application/json" : undefined,
   };
+}
+
+/** A text area turns each CRLF into LF, which would break a multipart body. */
+function withLineEndings(typed, saved) {
+  if (!saved.includes("\r")) return typed;
+  if (endsLinesWithCrlf(saved)) return typed.replace(/\r?\n/g, "\r\n");
+  // With mixed endings, the text before and after the edit keeps those that it had.
+  const [now, was] = [typed, saved].map((text) => text.match(/\r\n|[^]/g));
+  const isSame = (at) => now.at(at) === was.at(at).replace(/\r\n?/, "\n");
+  const most = Math.min(now.length, was.length);
+  let head = 0;
+  for (; head < most && isSame(head); head++) now[head] = was[head];
+  for (let tail = 1; tail <= most - head && isSame(-tail); tail++) now[now.length - tail] = was.at(-tail);
+  return now.join("");
 }
 
 const endsLinesWithCrlf = (text) => text.includes("\r\n") && !/(?<!\r)\n/.test(text);
