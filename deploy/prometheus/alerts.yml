@@ -98,13 +98,18 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the tasks in {{ $labels.workspace }}/{{ $labels.queue }} fail for good."
 
       - alert: WorklyScheduleFailing
-        # increase() misses the step with which a series first appears, so the second half looks for that.
+        # increase() misses the step with which a series first appears, so the other two parts look for that:
+        # for the first time, and again after a restart.
         expr: |
           sum by (job, workspace, schedule) (
             increase(workly_schedule_runs_total{state="failed"}[15m]) > 0
               or (
                 workly_schedule_runs_total{state="failed"}
                   unless last_over_time(workly_schedule_runs_total{state="failed"}[1h] offset 15m)
+              )
+              or (
+                (workly_schedule_runs_total{state="failed"} unless workly_schedule_runs_total offset 15m)
+                  and on (job, instance) up offset 15m == 1
               )
           )
         labels:

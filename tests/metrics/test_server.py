@@ -21,11 +21,13 @@ def test_every_scrape_sums_all_processes_even_after_they_have_died(start_server,
     server = start_server("serve", WORKLY_API_PROCESSES=2, WORKLY_DISPATCHER_PROCESSES=2)
     api, tasks = server.api, 60
     queue = api.create_queue(max_concurrency=50)
-    names = ("tasks_enqueued_total", "attempts_total", "tasks_completed_total", "dispatch_lag_seconds_count")
+    series = {name: {} for name in ("tasks_enqueued_total", "attempts_total", "dispatch_lag_seconds_count")}
+    series["tasks_completed_total"] = {"state": "succeeded"}
 
     def totals():
         """Each scrape is a new connection, which any of the API's processes may get."""
-        return {value(name, queue=queue) for value in [scrape(api) for _ in range(12)] for name in names}
+        scrapes = [scrape(api) for _ in range(12)]
+        return {value(name, queue=queue, **labels) for value in scrapes for name, labels in series.items()}
 
     for _ in range(tasks):
         api.enqueue(queue, hook.url)
@@ -98,3 +100,10 @@ def test_series_are_bounded_and_go_with_their_queue(start_server, hook):
     for name in "bcde":
         api.delete(f"/v1/queues/{name}").expect(204)
     eventually(lambda: enqueued().keys() - {"(other)"}, {"a"}.__eq__, RECOVERY)
+
+
+def test_failures_count_from_zero_so_that_an_alert_sees_the_first(api, hook):
+    queue, schedule = api.create_queue(), api.create_schedule(hook.url)
+    value = scrape(api)
+    assert value("tasks_completed_total", queue=queue, state="failed") == 0
+    assert value("schedule_runs_total", schedule=schedule) is None

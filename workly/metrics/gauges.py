@@ -45,6 +45,15 @@ class Gauges:
             self.subjects is None or subject in self.subjects or name == catalog.OTHERS
         )
 
+    def counted_from_zero(self) -> Iterator[Series]:
+        """An alert watches these, and Prometheus does not see the step with which a series appears.
+
+        A schedule has none, since the first release's rule takes a new series for a failure.
+        """
+        for label, name in self.subjects or ():
+            if label == "queue" and self.shows(series := (catalog.COMPLETED, name, "failed")):
+                yield series
+
     def samples(self) -> Iterator[tuple[Series, float]]:
         if self.outbox_lag_seconds is not None:
             yield (catalog.OUTBOX_LAG,), self.outbox_lag_seconds

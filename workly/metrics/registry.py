@@ -86,7 +86,7 @@ class Registry:
         self.publish()
         # Our own meter goes on counting meanwhile, so we read a copy of it.
         own = msgspec.msgpack.decode(msgspec.msgpack.encode(self._snapshot()), type=_Snapshot)
-        values: defaultdict[Series, float] = defaultdict(int)
+        values: defaultdict[Series, float] = defaultdict(int, dict.fromkeys(gauges.counted_from_zero(), 0))
         histograms: dict[Series, Histogram] = {}
         living = []
         for snapshot in chain([own], self._others(_Snapshot)):
