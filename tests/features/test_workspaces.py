@@ -342,6 +342,13 @@ class TestAlerts:
             assert text.startswith(f"Queue work: {count} tasks failed (workspace {workspace.name})\n")
             assert text.endswith(f"{PUBLIC_URL}/w/{workspace.name}/queues/work?state=failed")
 
+    def test_an_auto_pause_links_to_the_queue_in_its_workspace(self, new_workspace, endpoint):
+        workspace, pager = new_workspace(), endpoint(200)
+        workspace.add_webhook(pager.url)
+        workspace.put("/v1/queues/work", {"auto_pause": {"after_failures": 1}, "max_attempts": 1}).expect(201)
+        fail(workspace, "work", endpoint(500).url, 1)
+        assert texts(pager, 1)[0].endswith(f"{PUBLIC_URL}/w/{workspace.name}/queues/work")
+
     def test_a_hung_channel_holds_up_no_other_workspace(self, select, new_workspace, endpoint):
         stuck, other, hung, pager = (
             new_workspace(),

@@ -10,7 +10,6 @@ from workly.domain.ids import IdMaker, random_token
 from workly.domain.outcomes import SHOWN_ERROR_LENGTH
 from workly.domain.queues import Queue
 from workly.domain.timings import POLL_SECONDS
-from workly.domain.workspaces import DEFAULT_ID
 from workly.store import alerts, counts, installation, queues, workspaces
 from workly.store.alerts import PendingAlert
 from workly.store.counts import Failures
@@ -62,9 +61,7 @@ class Alerter:
         await self.db.transact(partial(_store, alert, [queue.id for queue in reported], until))
 
     def _describe(self, queue: Queue, failures: list[Failures], since: int) -> str:
-        path = f"/queues/{queue.name}?state=failed" if queue.kind == "queue" else f"/schedules/{queue.name}"
-        if queue.workspace.id != DEFAULT_ID:
-            path = f"/w/{queue.workspace.name}{path}"
+        path = queue.page + ("?state=failed" if queue.kind == "queue" else "")
         errors = [f"  {one.tasks} x {one.error[:SHOWN_ERROR_LENGTH]}" for one in failures[:_SHOWN_ERRORS]]
         heading = f"{_headline(queue, failures)} since {show_time(since - since % SECOND)}"
         return "\n".join([heading, *errors, *([self.public_url + path] if self.public_url else [])])

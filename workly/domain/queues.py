@@ -184,6 +184,12 @@ class Queue:
             )
 
     @property
+    def page(self) -> str:
+        """Its path in the dashboard."""
+        workspace = "" if self.workspace.id == DEFAULT.id else f"/w/{self.workspace.name}"
+        return f"{workspace}/{self.kind}s/{self.name}"
+
+    @property
     def lane_concurrency(self) -> int:
         """Half the queue's by default, so that one hung lane always leaves room for the others."""
         return self.lanes.max_concurrency or max(1, self.settings.max_concurrency // 2)

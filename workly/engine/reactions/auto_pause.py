@@ -97,7 +97,7 @@ def _alert(transaction: Transaction, gate: Gate) -> PendingAlert:
         ]
     lines.append(f"This was at {show_time(transaction.now)}.")
     if transaction.public_url:
-        lines.append(f"{transaction.public_url}/queues/{name}")
+        lines.append(transaction.public_url + queue.page)
     return PendingAlert(
         transaction.new_id(), subject, "\n".join(lines), transaction.now, queue.workspace.id, event
     )
