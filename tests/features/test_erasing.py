@@ -317,3 +317,36 @@ def test_redis_forgets_erased_tasks_that_were_not_yet_due(start_server, mode, ho
     assert erase(server.api, queue="q") == counts(3)
 
     assert_no_work_is_left(server.redis)
+
+
+def test_a_scrubbed_callback_keeps_the_path_of_its_target_and_loses_its_progress(
+    api, server, queue, endpoint, hook, rows_with
+):
+    marker, reports = unique_name(), endpoint(Reply(202, headers={"Workly-Lease": "60"}))
+    on_complete = {"target": api.create_target(reports.url), "path": f"/done?who={marker}"}
+    task = api.deliver(queue, hook.url, on_complete=on_complete)
+    reports.wait()
+    callback = callback_of(api, task)
+    api.post(f"/v1/tasks/{callback['id']}/heartbeat", {"attempt": 1, "message": marker}).expect(200)
+    api.post(f"/v1/tasks/{callback['id']}/complete", {"attempt": 1}).expect(200)
+    api.wait(callback, state="succeeded")
+
+    api.delete(f"/v1/tasks/{task['id']}").expect(204)
+
+    assert api.refresh(callback)["path"] == "/done"
+    assert rows_with(server, marker) == []
+
+
+def test_the_audit_log_forgets_the_checkpoints_of_an_erased_task(api, server, queue, endpoint, rows_with):
+    marker, hook = unique_name(), endpoint(Reply(200, held=True))
+    task = api.enqueue(queue, hook.url)
+    hook.wait()
+    path = f"/v1/tasks/{task['id']}"
+    api.put(f"{path}/checkpoints/{marker}", {"attempt": 1, "value": 1}).expect(201)
+    hook.release()
+    api.wait(task, state="succeeded")
+    api.delete(f"{path}/checkpoints/{marker}").expect(204)
+
+    api.delete(path).expect(204)
+
+    assert rows_with(server, marker) == []

@@ -88,5 +88,5 @@ def _callback_ids(task: Task) -> list[str]:
 
 def _scrubbed(request: Request) -> Request:
     parts = _PLAIN_URL.match(request.url)
-    url = parts[1] + parts[2] if parts else ""
+    url = parts[1] + parts[2] if parts else request.url.partition("?")[0]  # That is a target's path.
     return Request(request.method, url, '{"Content-Type":"application/json"}', b"{}", "json")

@@ -47,9 +47,11 @@ async def page(
 
 
 async def forget_tasks(sql: Sql, workspace_ids: Collection[int], task_ids: Collection[str]) -> None:
-    """Their entries stay, but no longer say which task they were about."""
+    """Their entries stay, but no longer say which task they were about, or name its checkpoints."""
     await sql.fetch(
-        "UPDATE audit_log SET subject = :erased WHERE workspace_id = ANY(:ids) AND subject = ANY(:subjects)",
+        """UPDATE audit_log SET subject = :erased,
+               changes = CASE WHEN changes NOT LIKE '%"checkpoint"%' THEN changes END
+           WHERE workspace_id = ANY(:ids) AND subject = ANY(:subjects)""",
         erased=ERASED_TASK,
         ids=list(workspace_ids),
         subjects=[f"task/{id}" for id in task_ids],

@@ -46,7 +46,7 @@ _SCRUB = Statement(
         "keyed": keys.taking("unmoved", "TRUE"),
     },
     final=f"""UPDATE history SET {assignments([*REQUEST_TYPES, "size"], "batch")}, labels = NULL,
-              {_NO_RESPONSE}, result = NULL FROM batch WHERE {looked_up("id", "of_id")}""",
+              {_NO_RESPONSE}, result = NULL, progress = NULL FROM batch WHERE {looked_up("id", "of_id")}""",
 )
 _REMOVE_QUEUE = Statement(
     "DELETE FROM queues WHERE id = :id",
