@@ -30,7 +30,8 @@ type Member<T> = T extends { toJSON(): infer Written }
 export function stringify(value: unknown, name: string, { exact = false } = {}): string {
   if (value instanceof RawJSON) return value.text;
   function check(this: Record<string, unknown>, key: string, written: unknown): unknown {
-    const what = unsendable(this[key], exact ? this[key] : written);
+    const becomesNull = exact && Array.isArray(this) && this[key] === undefined;
+    const what = becomesNull ? "undefined" : unsendable(this[key], exact ? this[key] : written);
     if (what) throw new TypeError(`${name}: ${what}${key && ` at "${key}"`} cannot be sent as JSON.`);
     return written;
   }
@@ -44,7 +45,16 @@ function unsendable(value: unknown, written: unknown): string | undefined {
   if (["function", "symbol", "bigint"].includes(typeof written)) return `a ${typeof written}`;
   if (typeof written !== "object" || written === null || Array.isArray(written)) return undefined;
   // A Map, a Set, a Promise, an Error or bytes hold more than their properties show.
-  return kindOf(written) === "Object" ? undefined : `a ${kindOf(written)}`;
+  if (kindOf(written) !== "Object") return `a ${kindOf(written)}`;
+  return hasOnlyGetters(written) ? `a ${written.constructor.name} that has only getters` : undefined;
+}
+
+/** Such an instance keeps its state in private fields. */
+function hasOnlyGetters(value: object): boolean {
+  const prototype = Object.getPrototypeOf(value);
+  const isInstance = prototype && Object.getPrototypeOf(prototype);
+  if (!isInstance || Object.keys(value).length > 0) return false;
+  return Object.values(Object.getOwnPropertyDescriptors(prototype)).some((each) => each.get);
 }
 
 export function parseObject(body: Uint8Array): object | undefined {

@@ -36,6 +36,14 @@ test("a call carries its input and its result, whole", async () => {
 
 test("input that cannot be sent, or does not fit, is refused at the enqueue", async () => {
   await assert.rejects(define(() => {}).enqueue({ when: new Date() }), /a Date at "when"/);
+  await assert.rejects(define(() => {}).enqueue(["a", undefined]), /undefined at "1"/);
+  class Money {
+    #cents = 5;
+    get cents() {
+      return this.#cents;
+    }
+  }
+  await assert.rejects(define(() => {}).enqueue({ price: new Money() }), /a Money that has only getters/);
   const year = define(({ when }) => when.getUTCFullYear(), { input: z.object({ when: z.coerce.date() }) });
   await assert.rejects(year.enqueue({ when: "soon" }), /input\.when/);
   assert.equal(await (await year.enqueue({ when: new Date(0) })).result(), 1970);
@@ -61,8 +69,34 @@ test("keys belong to one function, and find its call", async () => {
   assert.equal(await (await first.using({ runAt: new Date(0) }).enqueue()).result(), null);
 });
 
+test("a detached function whose result is refused does not run again", async () => {
+  const deep = JSON.parse("[".repeat(600) + "]".repeat(600));
+  const handle = await define(() => deep, { detached: true }).enqueue();
+  await assert.rejects(handle.result(), TaskFailed);
+  assert.equal((await tasks.get(handle.id)).attemptCount, 1);
+});
+
 for (const detached of [false, true]) {
   const kind = detached ? "a detached function" : "a function";
+
+  test(`${kind} may throw anything`, async () => {
+    const errors = [Object.create(null), Object.assign(new Fail("never"), { name: 404 })];
+    const run = (_, { attempt }) => Promise.reject(errors[attempt - 1]);
+    const handle = await define(run, { detached, maxAttempts: 3 }).enqueue();
+    await assert.rejects(handle.result(), TaskFailed);
+    const attempts = await tasks.attempts(handle.id);
+    assert.deepEqual(
+      attempts.map(({ error }) => error),
+      ["Error", "Fail"],
+    );
+  });
+
+  test(`${kind} runs no step whose name could not be saved`, async () => {
+    let runs = 0;
+    const handle = await define((_, ctx) => ctx.step("😀".slice(0, 1), () => ++runs), { detached }).enqueue();
+    await assert.rejects(handle.result(), TaskFailed);
+    assert.equal(runs, 0);
+  });
 
   test(`${kind} is retried when it throws, but not after Fail, and Snooze spends no attempt`, async () => {
     class OutOfStock extends Error {}
@@ -283,6 +317,7 @@ test("deploy keeps the app's own schedules in step, and a run has steps too", as
   };
   await assert.rejects(nextVersion("foreign", { cron }).deploy(), /not this app's/);
   await assert.rejects(nextVersion("bad", { cron: "often" }).deploy(), new RegExp(`${name}-bad: `));
+  await assert.rejects(nextVersion("none", { cron, maxAttempts: 0 }).deploy(), new RegExp(`${name}-none: `));
   for (const dryRun of [true, false]) {
     assert.deepEqual(await nextVersion("plain", {}).deploy({ dryRun }), { put: [], deleted: [own] });
   }

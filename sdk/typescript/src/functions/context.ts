@@ -56,7 +56,7 @@ export function createContext(delivery: Delivery, execution: Execution): Context
 
   /** Names are taken as each call is made, so that parallel calls get the same ones in every delivery. */
   function takeName(prefix: string, name: string): string {
-    const valid = typeof name === "string" && /^(?!\.{0,2}$)\P{Cc}+$/u.test(name);
+    const valid = typeof name === "string" && /^(?!\.{0,2}$)[^\p{Cc}\p{Cs}]+$/u.test(name);
     if (!valid || toBytes(name).length > MAX_NAME_BYTES) {
       throw new Fail(`A name must be 1 to ${MAX_NAME_BYTES} bytes of text, not ${JSON.stringify(name)}.`);
     }

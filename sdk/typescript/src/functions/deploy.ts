@@ -19,7 +19,7 @@ export async function deploy(
   const { schedules } = home.client();
   const wanted = wantedSchedules(home, definitions);
   const existing = await schedules.list();
-  // Whatever would refuse a schedule is asked first, so that a bad one leaves no deploy half done.
+  // What is likely to be refused is asked first, so that no deploy is left half done for that.
   const foreign = existing.find((each) => wanted.has(each.name) && !isOwn(home, each));
   if (foreign) {
     throw new WorklyError(
@@ -27,23 +27,27 @@ export async function deploy(
     );
   }
   for (const [name, { cron, timezone }] of wanted) {
-    await schedules.previewCron(cron, { timezone }).catch((error) => {
-      throw error instanceof BadRequestError
-        ? new BadRequestError(400, error.code, `${name}: ${error.message}`)
-        : error;
-    });
+    await naming(name, schedules.previewCron(cron, { timezone }));
   }
   const gone = existing.filter((each) => !wanted.has(each.name) && isOwn(home, each));
   const deployment = { put: [...wanted.keys()], deleted: gone.map(({ name }) => name) };
   if (dryRun) return deployment;
 
-  for (const [name, settings] of wanted) await schedules.put(name, settings);
+  for (const [name, settings] of wanted) await naming(name, schedules.put(name, settings));
   for (const name of deployment.deleted) {
     await schedules.delete(name).catch((error) => {
       if (!(error instanceof NotFoundError)) throw error; // Each replica may deploy as it starts.
     });
   }
   return deployment;
+}
+
+function naming(schedule: string, call: Promise<unknown>): Promise<unknown> {
+  return call.catch((error) => {
+    throw error instanceof BadRequestError
+      ? new BadRequestError(400, error.code, `${schedule}: ${error.message}`)
+      : error;
+  });
 }
 
 function wantedSchedules(home: Home, definitions: Iterable<Definition>): Map<string, ScheduleSettings> {

@@ -1,11 +1,11 @@
 /** A function that runs on after its delivery was answered: its heartbeats, and its report. */
 
-import { NotFoundError, PayloadTooLargeError, StaleAttemptError } from "../errors.js";
+import { BadRequestError, NotFoundError, PayloadTooLargeError, StaleAttemptError } from "../errors.js";
 import { RawJSON } from "../json.js";
 import { pause } from "../runtime.js";
 import type { Delivery } from "./delivery.js";
 import type { Execution } from "./execution.js";
-import type { Outcome } from "./outcomes.js";
+import { Fail, type Outcome, thrown } from "./outcomes.js";
 
 export const LEASE_SECONDS = 30;
 const HEARTBEAT_SECONDS = 10;
@@ -44,9 +44,14 @@ async function reportUntilTaken(delivery: Delivery, outcome: Outcome): Promise<v
     try {
       return await delivery.ask(() => report(delivery, outcome));
     } catch (error) {
+      const isTooLarge = error instanceof PayloadTooLargeError;
       // The 202 is what allows a large result, and a quick function's report may overtake it.
-      if (!(error instanceof PayloadTooLargeError) || seconds > LONGEST_PAUSE_SECONDS) throw error;
-      await pause(seconds);
+      if (isTooLarge && seconds <= LONGEST_PAUSE_SECONDS) await pause(seconds);
+      else if (outcome.kind === "returned" && (isTooLarge || error instanceof BadRequestError)) {
+        // Running the function again would give a result that can be kept no better.
+        outcome = thrown(new Fail(`The result was refused: ${error.message}`));
+        console.error(`workly: the result of ${delivery.id} was refused`, error);
+      } else throw error;
     }
   }
 }

@@ -1,7 +1,7 @@
 /** The ways in which a delivery of a function can end. */
 
 import { stringify } from "../json.js";
-import { toBytes } from "../runtime.js";
+import { kindOf, toBytes } from "../runtime.js";
 
 const MAX_RESULT_BYTES = 1024 * 1024;
 const LONGEST_SNOOZE_SECONDS = 365 * 24 * 3600;
@@ -64,13 +64,22 @@ export function keepable(value: unknown, name: string): string {
 export function thrown(error: unknown): Failure | Suspension {
   if (error instanceof Snooze) return suspension(error.seconds);
   if (!(error instanceof Error))
-    return { kind: "failed", error: "Error", details: String(error), retry: true };
+    return { kind: "failed", error: "Error", details: asText(error), retry: true };
   // A subclass that sets no name of its own inherits one.
-  const inherited = ["Error", "Fail"].includes(error.name);
+  const name = typeof error.name === "string" ? error.name : "Error";
   return {
     kind: "failed",
-    error: (inherited && error.constructor.name) || error.name,
-    details: `${error.message}\n\n${error.stack ?? ""}`,
+    error: (["Error", "Fail", ""].includes(name) && error.constructor.name) || name || "Error",
+    details: `${asText(error.message)}\n\n${asText(error.stack ?? "")}`,
     retry: !(error instanceof Fail),
   };
+}
+
+/** Anything can be thrown, and `String` refuses an object that has no prototype. */
+function asText(value: unknown): string {
+  try {
+    return (typeof value === "object" && JSON.stringify(value)) || String(value);
+  } catch {
+    return `a ${kindOf(value as object)}`;
+  }
 }
