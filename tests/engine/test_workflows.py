@@ -193,8 +193,32 @@ async def test_a_slot_overlaps_the_workflow_s_run(world, overlap, second):
     (_, run_id), (state, _) = await next_slot(), await next_slot()
 
     assert state == second
+    if overlap == "skip":
+        await world.put_schedule("s")  # It now has a URL, and its workflow's run is still going.
+        assert (await next_slot())[0] == "skipped"
+        await world.api.call(schedules.put_schedule, "s", ScheduleSettings(cron="* * * * *", workflow="flow"))
     await world.api.call(workflow_runs.cancel_workflow_run, run_id)
     assert (await next_slot())[0] == "succeeded"
+
+
+async def test_a_schedule_s_run_that_has_started_its_workflow_does_not_fail_once_that_is_deleted(world):
+    async def start():
+        await world.api.do(*OFFERING)
+        await world.one.step("dispatch")
+        while world.one.engine.meter.in_flight:
+            await asyncio.sleep(0)
+        await world.drain()
+
+    await flows.put(world, {"a": []})
+    await world.api.call(schedules.put_schedule, "s", ScheduleSettings(cron="@yearly", workflow="flow"))
+    run_id = (await world.api.call(schedules.trigger_schedule, "s")).reply.id
+    await start()
+    await world.api.call(workflows.delete_workflow, "flow")
+
+    await world.api.call(tasks.retry_run, run_id)
+    await start()
+
+    assert await world.outcomes(run_id) == ["success", "success"]
 
 
 @pytest.mark.parametrize(("children", "at_once"), [(0, 2), (1, 2), (3, 1)])

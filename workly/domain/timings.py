@@ -38,3 +38,6 @@ STATEMENT_TIMEOUT_MS = _ms(5000)
 DATABASE_DEADLINE_SECONDS = 8 * _SCALE
 # A problem that may pass by itself is logged once it has lasted this long.
 WARN_AFTER_SECONDS = 3 * _SCALE
+
+# A stored time that is this much too far ahead was written by a clock that has been set back since.
+CLOCK_STEP_MS = 10 * 60_000

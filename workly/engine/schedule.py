@@ -3,6 +3,7 @@
 A schedule owns a hidden queue, and each of its runs is a task in that queue.
 """
 
+import math
 import time
 from functools import partial
 
@@ -11,8 +12,9 @@ from workly.domain.clock import MINUTE, SECOND, Clock
 from workly.domain.errors import LockTimeout
 from workly.domain.schedules import Schedule
 from workly.domain.tasks import FullTask, Task, Trigger
-from workly.domain.workflows import workflow_in
+from workly.domain.timings import CLOCK_STEP_MS
 from workly.engine.locks import QUEUE
+from workly.engine.recover.clock_steps import bring_slots_back
 from workly.engine.recover.zone_rules import follow_zone_rules
 from workly.engine.reporting import name_in_log
 from workly.engine.runtime.problems import Problems, Unreadable
@@ -38,12 +40,17 @@ class Scheduler:
         self._skipped_until: dict[int, float] = {}  # By the id of the schedule's queue.
         self._were_locked: set[int] = set()
         self._has_followed_zones = False
+        self._latest_time = math.inf  # Nobody knows what the clock said before this process began.
 
     async def fire_schedules(self) -> float:
         if not self._has_followed_zones:
             await follow_zone_rules(self._db.slow)
             self._has_followed_zones = True
         now = self._clock.now_ms()
+        if now < self._latest_time - CLOCK_STEP_MS:
+            await bring_slots_back(self._db.slow, now)
+            self._latest_time = now
+        self._latest_time = max(self._latest_time, now)
         self._skipped_until = {
             id: until for id, until in self._skipped_until.items() if until > time.monotonic()
         }
@@ -113,9 +120,9 @@ async def fire_due(transaction: Transaction, locked: list[Schedule]) -> list[Ful
     if not due:
         return []
     await transaction.lock((QUEUE, one.queue_id) for one in due)
-    busy = await tasks.with_pending(transaction.sql, [one.queue_id for one in due])
-    of_workflows = [one.queue_id for one in due if workflow_in(one.request.url)]
-    busy |= await workflow_runs.busy_schedules(transaction.sql, of_workflows)
+    queue_ids = [one.queue_id for one in due]
+    busy = await tasks.with_pending(transaction.sql, queue_ids)
+    busy |= await workflow_runs.busy_schedules(transaction.sql, queue_ids)
     runs = []
     for schedule in due:
         slot = schedule.timetable.latest_at_or_before(now)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from workly.domain.shards import Epochs
-from workly.domain.timings import OUTAGE_AFTER_MS
+from workly.domain.timings import CLOCK_STEP_MS, OUTAGE_AFTER_MS
 from workly.store.sql import Database, Sql, Statement
 
 _ONE_IS_CURRENT = "(SELECT epoch FROM installation WHERE id = :epoch_row) = :epoch"
@@ -21,10 +21,11 @@ _BEAT = f"""UPDATE installation SET broker_beat = broker_beat + 1, seen_at = :no
 # However many API processes there are, few of them write.
 _BEAT_FOR_API = f"""UPDATE installation SET api_seen_at = :now, up_since = {_UP_SINCE}
                     WHERE id = :id AND COALESCE(api_seen_at, 0) < :now::bigint - {OUTAGE_AFTER_MS // 6}"""
-_TAKE_LOCK = """
+_TAKE_LOCK = f"""
     INSERT INTO locks VALUES (:name, :holder, :until)
     ON CONFLICT (name) DO UPDATE SET holder = :holder, lapses_at = :until
-    WHERE locks.holder = :holder OR locks.lapses_at <= :now RETURNING name"""
+    WHERE locks.holder = :holder OR locks.lapses_at <= :now
+        OR locks.lapses_at > :until::bigint + {CLOCK_STEP_MS} RETURNING name"""
 _TAKE_LOCK_AND_BEAT = Statement(_TAKE_LOCK, steps={"beaten": _BEAT})
 
 

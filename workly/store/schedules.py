@@ -64,6 +64,11 @@ async def next_slots_in_zones(sql: Sql) -> list[tuple[str, str, int]]:
     return [(cron, timezone, at) for cron, timezone, at in await sql.fetch(query)]
 
 
+async def next_slots_after(sql: Sql, time: int) -> list[tuple[str, str, int]]:
+    query = "SELECT DISTINCT cron, timezone, next_run_at FROM schedules WHERE next_run_at > :time"
+    return [(cron, timezone, at) for cron, timezone, at in await sql.fetch(query, time=time)]
+
+
 async def move_next_slot(sql: Sql, cron: str, timezone: str, old: int, new: int) -> None:
     """Whoever has one locked is firing or changing it, and works out its next slot anew."""
     unlocked = """SELECT queue_id FROM schedules

@@ -116,10 +116,11 @@ class WorkflowStarter:
         answers: list[_Answer] = []
         for one in requests:
             workspace, workflow = spaces.get(one.workspace_id), found.get((one.workspace_id, one.workflow))
-            if not (workspace and workflow):
-                answers.append(Missing("workflow", one.workflow))
-            elif one.key in earlier:
+            # A schedule's run that is tried again has done its work, even if the workflow has gone since.
+            if workspace and one.key in earlier and (workflow or one.schedule_run):
                 answers.append(Started(earlier[one.key]))
+            elif not (workspace and workflow):
+                answers.append(Missing("workflow", one.workflow))
             else:
                 answers.append(self._check_quotas(one, workspace) or _new_run(transaction, workflow, one))
         return await _store(transaction, requests, answers)
