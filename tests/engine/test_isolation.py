@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+from dataclasses import replace
 
 import asyncpg
 import pytest
@@ -11,15 +12,18 @@ from tests.delivery.peers import until
 from tests.engine import workflows as flows
 from tests.engine.world import TICK_MS
 from tests.store.conftest import on_postgres
+from workly.domain.access import ROOT
 from workly.domain.clock import MINUTE
 from workly.domain.errors import Conflict, LockTimeout, StatementTimeout
 from workly.domain.tasks import Task
 from workly.engine import deliver, memory, record, schedule, set_aside
 from workly.engine.maintenance import cleanup
 from workly.engine.workflows import progress
-from workly.operations import enqueue, groups, monitoring, queues, schedules
+from workly.operations import enqueue, groups, monitoring, queues, schedules, workspaces
 from workly.store import postgres, transitions
+from workly.wire.schedules import ScheduleSettings
 from workly.wire.values import OptionalPaging
+from workly.wire.workspaces import WorkspaceSettings
 
 
 @pytest.fixture
@@ -66,6 +70,28 @@ async def schedules_with_runs(world):
 
 
 # Locks
+
+
+@on_postgres
+async def test_a_call_that_has_a_queue_does_not_wait_for_its_workspace(world, locked):
+    """A change of the workspace takes these locks in the other order."""
+    await world.api.call(workspaces.put_workspace, "w", WorkspaceSettings())
+    [id] = await world.column("SELECT id FROM workspaces WHERE name = 'w'")
+    context = world.api.context.for_caller(replace(ROOT, workspace_id=id, workspace_name="w"))
+    await schedules.put_schedule(context, "s", ScheduleSettings(cron="@yearly", url=world.receiver.url))
+
+    async with locked(f"workspaces WHERE id = {id}"):
+        await schedules.trigger_schedule(context, "s")
+        await schedules.pause_schedule(context, "s")
+
+    assert await schedules_with_runs(world) == [f"{id}/s"]
+
+    async with locked("schedules"), locked("queues"):
+        with pytest.raises(LockTimeout) as waited:
+            await world.api.call(workspaces.delete_workspace, "w")
+    assert (
+        'relation "schedules"' in waited.value.__cause__.context
+    )  # As a trigger does, it locks those first.
 
 
 @on_postgres

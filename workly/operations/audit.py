@@ -5,6 +5,7 @@ import msgspec
 from workly.domain import ids
 from workly.domain.clock import show_time
 from workly.domain.errors import Missing
+from workly.engine.transaction import Transaction
 from workly.operations.common import Operation, cursor_id, next_cursor
 from workly.operations.context import Context
 from workly.store import audit
@@ -14,7 +15,7 @@ from workly.wire import audit as wire
 
 async def record(
     context: Context,
-    sql: Sql,
+    sql: Sql | Transaction,
     operation: Operation,
     subject: str,
     before: wire.Shown = None,
@@ -37,7 +38,10 @@ async def record(
         key_name=caller.key_name,
         changes=msgspec.json.encode(changes).decode() if changes else None,
     )
-    if not await audit.add(sql, entry):  # This also undoes a change that the deletion would have missed.
+    # A deletion locks the workspace, and then waits for its queues. Whoever has one must not wait for it.
+    has_queue = isinstance(sql, Transaction) and bool(sql.queues)
+    is_added = await audit.add(sql.sql if isinstance(sql, Transaction) else sql, entry, lock=not has_queue)
+    if not is_added:  # This also undoes a change that the deletion would have missed.
         raise Missing("workspace", caller.workspace_name)
 
 

@@ -115,7 +115,7 @@ async def _delete(context: Context, operation: Operation, kind: Kind, id: str, n
         if not (count := await checkpoints.remove_from(transaction.sql, id, name)):
             raise Missing("checkpoint", name)
         before = {"checkpoint": name, "later_checkpoints": count - 1}
-        await audit.record(context, transaction.sql, operation, f"{NOUNS[kind]}/{id}", before, {})
+        await audit.record(context, transaction, operation, f"{NOUNS[kind]}/{id}", before, {})
 
     await context.transactions.run(delete)
 

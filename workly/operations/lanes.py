@@ -116,9 +116,7 @@ async def _change_gate(
             raise Invalid(str(error)) from None
         await save_gates(transaction, [(before, gate)])
         subject = f"lane/{name}/{lane}"
-        await audit.record(
-            context, transaction.sql, operation, subject, _settings_of(before), _settings_of(gate)
-        )
+        await audit.record(context, transaction, operation, subject, _settings_of(before), _settings_of(gate))
         return queue
 
     _check(lane)

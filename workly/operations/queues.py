@@ -144,7 +144,7 @@ async def _record(
 ) -> None:
     before, after = (wire.show_queue(queue, None) if queue else None for queue in (old, new))
     (name,) = {queue.name for queue in (old, new) if queue}
-    await audit.record(context, transaction.sql, operation, f"queue/{name}", before, after)
+    await audit.record(context, transaction, operation, f"queue/{name}", before, after)
 
 
 def _check_settings(name: str, settings: QueueSettings) -> None:

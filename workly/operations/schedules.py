@@ -77,7 +77,7 @@ async def change_schedule(
         last_runs = await tasks.by_id(transaction.sql, [new.last_run_id]) if new.last_run_id else []
         shown = _show_one(queue, new, next(iter(last_runs), None), transaction.now)
         await add_workflow_runs(transaction.sql, _last_runs_of_workflows([shown]))
-        await audit.record(context, transaction.sql, put_schedule, f"schedule/{name}", before, shown)
+        await audit.record(context, transaction, put_schedule, f"schedule/{name}", before, shown)
         return MaybeCreated(shown, created=old is None)
 
     async def change(transaction: Transaction) -> MaybeCreated[wire.Schedule]:
@@ -125,8 +125,9 @@ async def trigger_schedule(context: Context, schedule: str) -> MaybeCreated[Run]
 
     async def trigger(transaction: Transaction) -> FullTask:
         _, found = await _lock(context, transaction, schedule)
-        await audit.record(context, transaction.sql, trigger_schedule, f"schedule/{schedule}")
-        return await trigger_run(transaction, found)
+        run = await trigger_run(transaction, found)
+        await audit.record(context, transaction, trigger_schedule, f"schedule/{schedule}")
+        return run
 
     return MaybeCreated(
         (await show_runs(context, [await context.transactions.run(trigger)]))[0], created=True
@@ -139,7 +140,7 @@ async def delete_schedule(context: Context, schedule: str) -> None:
     async def delete(transaction: Transaction) -> int:
         queue, found = await _lock(context, transaction, schedule)
         before = _show_one(queue, found, None, transaction.now)
-        await audit.record(context, transaction.sql, delete_schedule, f"schedule/{schedule}", before, None)
+        await audit.record(context, transaction, delete_schedule, f"schedule/{schedule}", before, None)
         await schedules.remove(transaction.sql, queue.id)
         return await mark_deleted(transaction, queue)
 
@@ -184,7 +185,7 @@ async def _edit(
         await schedules.save(transaction.sql, schedule)
         await transaction.revise_queue(queue, None, paused=False)
         before, after = {"paused": was_paused}, {"paused": is_paused}
-        await audit.record(context, transaction.sql, operation, f"schedule/{name}", before, after)
+        await audit.record(context, transaction, operation, f"schedule/{name}", before, after)
 
     await context.transactions.run(apply_edit)
     return await get_schedule(context, name)

@@ -105,7 +105,7 @@ async def erase_task(context: Context, id: str) -> None:
         ):
             raise Conflict("This task is a step of a workflow's run that is still going. Cancel that first.")
         await erasure.erase(transaction, [task], unrecorded)
-        await audit.record(context, transaction.sql, erase_task, ERASED_TASK)
+        await audit.record(context, transaction, erase_task, ERASED_TASK)
 
     await context.transactions.run(erase)
 
@@ -122,7 +122,7 @@ async def _change(
         before = {"state": found.task.shown_state}
         changed = await act(transaction, found)
         after = {"state": changed.task.shown_state}
-        await audit.record(context, transaction.sql, operation, f"{NOUNS[kind]}/{id}", before, after)
+        await audit.record(context, transaction, operation, f"{NOUNS[kind]}/{id}", before, after)
         return changed
 
     return await context.transactions.run(change)

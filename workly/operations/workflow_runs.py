@@ -89,7 +89,7 @@ async def _change(
             before = {"status": run.record.status}
             await act(transaction, run)
             after = {"status": run.record.status}
-            await audit.record(context, transaction.sql, operation, f"workflow_run/{id}", before, after)
+            await audit.record(context, transaction, operation, f"workflow_run/{id}", before, after)
             return run
         raise Missing("workflow run", id)
 

@@ -21,12 +21,12 @@ class Entry(NamedTuple):
     changes: str | None  # A JSON object.
 
 
-async def add(sql: Sql, entry: Entry) -> bool:
-    """Return False if its workspace has been deleted. Otherwise that cannot happen before the commit."""
-    lock = "" if entry.workspace_id == DEFAULT_ID else "FOR KEY SHARE"
+async def add(sql: Sql, entry: Entry, *, lock: bool = True) -> bool:
+    """Return False if its workspace has been deleted. The lock rules that out until the commit."""
+    locking = "FOR KEY SHARE" if lock and entry.workspace_id != DEFAULT_ID else ""
     query = f"""INSERT INTO audit_log ({columns(Entry._fields)})
                 SELECT :id, id, :written_at::bigint, :action, :subject, :key_id, :key_name, :changes
-                FROM workspaces WHERE id = :workspace_id AND deleted_at IS NULL {lock} RETURNING id"""
+                FROM workspaces WHERE id = :workspace_id AND deleted_at IS NULL {locking} RETURNING id"""
     return bool(await sql.fetch(query, **entry._asdict()))
 
 

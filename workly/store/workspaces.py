@@ -5,6 +5,7 @@ from typing import Literal
 
 from workly.domain.workspaces import DEFAULT_ID, Workspace, read_workspace, write_workspace
 from workly.store import queues
+from workly.store.planner import among
 from workly.store.sql import Sql
 
 _SELECT = "SELECT record FROM workspaces WHERE deleted_at IS NULL"
@@ -67,9 +68,10 @@ async def of_queues(sql: Sql, ids: Collection[int]) -> dict[int, int]:
 async def mark_deleted(sql: Sql, locked_id: int, now: int) -> list[int]:
     """Its queues and schedules are deleted with it, which stops their deliveries. Return their ids."""
     await sql.fetch("UPDATE workspaces SET deleted_at = :now WHERE id = :id", id=locked_id, now=now)
+    # Everyone locks a schedule before its queue.
+    of_its_queues = among("queue_id", "SELECT id FROM queues WHERE workspace_id = :id AND deleted_at IS NULL")
+    await sql.fetch(f"DELETE FROM schedules WHERE {of_its_queues}", id=locked_id)
     await queues.lock_all_for_change(sql, locked_id)
     query = """UPDATE queues SET deleted_at = :now, stamp = NULL
                WHERE workspace_id = :id AND deleted_at IS NULL RETURNING id"""
-    queue_ids = [id for (id,) in await sql.fetch(query, id=locked_id, now=now)]
-    await sql.fetch("DELETE FROM schedules WHERE queue_id = ANY(:ids)", ids=queue_ids)
-    return queue_ids
+    return [id for (id,) in await sql.fetch(query, id=locked_id, now=now)]
