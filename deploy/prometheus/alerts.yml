@@ -116,3 +116,17 @@ groups:
           severity: warning
         annotations:
           summary: "A run of the schedule {{ $labels.workspace }}/{{ $labels.schedule }} has failed."
+
+      - alert: WorklyWorkflowFailing
+        expr: |
+          sum by (job, workspace, workflow) (
+            increase(workly_workflow_runs_total{status="failed"}[15m]) > 0
+              or (
+                (workly_workflow_runs_total{status="failed"} unless workly_workflow_runs_total offset 15m)
+                  unless on (job, instance) up offset 15m == 0
+              )
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "A run of the workflow {{ $labels.workspace }}/{{ $labels.workflow }} has failed."

@@ -245,6 +245,18 @@ async def test_a_mail_server_that_is_down(refusing_endpoint):
     assert message == f"Email through {refusing_endpoint} failed: connection refused"
 
 
+async def test_an_email_that_was_accepted_has_not_failed_if_its_quit_is_not_answered(smtp, monkeypatch):
+    async def never_answer(self, *args):
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(Mailbox, "handle_QUIT", never_answer, raising=False)
+    monkeypatch.setattr(mail, "_QUIT_SECONDS", 3)
+    monkeypatch.setattr(mail, "TIMEOUT_SECONDS", 2.5)
+    mailbox = await smtp()
+    await Mailer(f"smtp://{mailbox.endpoint}", SENDER).send("ops@example.com", "s", "t")
+    assert len(mailbox.messages) == 1
+
+
 async def test_no_channel_is_waited_on_for_ever(client, serve, monkeypatch):
     for module in (mail, notices):
         monkeypatch.setattr(module, "TIMEOUT_SECONDS", 1)

@@ -89,6 +89,7 @@ def installation(*, sick):
         for is_run, name in ((False, "emails"), (True, "nightly")):
             meter.attempted(is_run, name, "lost" if sick else "success", 10)
             meter.completed(is_run, name, "failed" if sick else "succeeded")
+        meter.workflow_ended("report", "failed" if sick else "succeeded", 10)
         if sick:
             meter.rebuilt()
             meter.dropped_log_line()

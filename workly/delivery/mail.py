@@ -19,6 +19,7 @@ from workly.delivery.tls import tls_context
 from workly.domain.errors import AlertFailed
 
 _SMTP_PORTS = {"smtp": 587, "smtps": 465}
+_QUIT_SECONDS = 1
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _UNVERIFIED = "verify=false"
 _BAD_SMTP_URL = (
@@ -60,8 +61,7 @@ class Mailer:
     async def send(self, to: str, subject: str, text: str) -> None:
         try:
             recipient = _address(to, role="recipient")
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                await self._submit(self._compose(recipient, subject, text), recipient)
+            await self._submit(self._compose(recipient, subject, text), recipient)
         except (aiosmtplib.SMTPException, OSError, ValueError) as error:
             raise AlertFailed(
                 f"Email through {self._host}:{self._port} failed: {self._cause(error)}"
@@ -92,10 +92,12 @@ class Mailer:
         )
         # Not `async with`, which would wait for an answer to QUIT even after our timeout.
         try:
-            await smtp.connect()
-            await smtp.send_message(message, sender=self._sender.addr_spec, recipients=[recipient.addr_spec])
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                await smtp.connect()
+                sender, to = self._sender.addr_spec, recipient.addr_spec
+                await smtp.send_message(message, sender=sender, recipients=[to])
             with suppress(aiosmtplib.SMTPException):  # The message is already accepted.
-                await smtp.quit(timeout=1)
+                await smtp.quit(timeout=_QUIT_SECONDS)
         finally:
             smtp.close()
 
