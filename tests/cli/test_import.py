@@ -178,6 +178,24 @@ def test_a_failure_of_the_server_says_which_lines_are_in_doubt(offline, endpoint
     assert "0 enqueued, and lines 1 to 3 may be" in printed.err
 
 
+def test_an_interrupt_between_batches_says_where_to_go_on(cli, paused_queue, monkeypatch):
+    def interrupt(progress, bar, count=1):
+        if count == 100:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("workly.cli.importing.Progress.advance", interrupt)
+    write(*numbered(130))
+    printed = cli(f"tasks import {paused_queue} tasks.jsonl", exits=1)
+    assert printed.err == "error: cancelled (100 enqueued; go on with --from-line 101)\n"
+
+
+def test_lines_that_the_shell_has_read_are_not_imported(api, paused_queue, tmp_path):
+    (tmp_path / "tasks.jsonl").write_text("\n".join(numbered(3)))
+    script = f"(read -r first; '{WORKLY}' tasks import {paused_queue} -) < tasks.jsonl"
+    subprocess.run(["sh", "-c", script], cwd=tmp_path, env=clean_environment(WORKLY_URL=api.url), check=True)
+    assert [task["payload"] for task in stored(api, paused_queue)] == [1, 2]
+
+
 def test_from_a_pipe(api, paused_queue):
     content = "\n".join(numbered(250)).encode()
     printed = run_program("tasks", "import", paused_queue, "-", "--json", stdin=content, WORKLY_URL=api.url)

@@ -91,6 +91,7 @@ CSV = {"Content-Type": "text/csv"}
         ({"headers": {"X-New": "2"}}, {"body": "a,b", "headers": {"X-New": "2", **CSV}}),
         ({"headers": {"content-type": "a/b"}}, {"headers": {"content-type": "a/b"}}),
         ({"content_type": "a/b"}, {"body": "a,b", "headers": {"X-Old": "1", "Content-Type": "a/b"}}),
+        ({"content_type": None}, {"headers": {"X-Old": "1", "Content-Type": "text/plain; charset=utf-8"}}),
         ({"payload": [1]}, {"payload": [1], "headers": {"X-Old": "1", "Content-Type": "application/json"}}),
         ({"body": None}, {"body": ABSENT, "headers": {"X-Old": "1"}}),
         ({"payload": None}, {"body": "a,b", "headers": {"X-Old": "1", **CSV}}),

@@ -18,7 +18,7 @@ def main(args: list[str] | None = None) -> NoReturn:
     gc.set_threshold(50_000, 10, 10)
     try:
         sys.exit(root.main(args, prog_name="workly", standalone_mode=False))
-    except (click.ClickException, click.Abort, WorklyError) as error:
+    except (click.ClickException, click.Abort, WorklyError, OSError) as error:
         click.echo(f"error: {printable(describe(error))}", err=True)
         for problem in error.problems if isinstance(error, Problems) else ():
             click.echo(f"  {printable(problem)}", err=True)

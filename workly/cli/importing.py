@@ -103,7 +103,7 @@ def import_tasks(
 ) -> None:
     name = getattr(file, "name", "<stdin>")
     with ExitStack() as cleanup:
-        if not file.seekable():
+        if not file.seekable() or file.tell():  # Each pass starts from the top.
             copy = cleanup.enter_context(TemporaryFile())
             shutil.copyfileobj(file, copy)
             file = copy
@@ -167,14 +167,19 @@ def _send(source: TaskFile, total: int, server: Connection, queue: str, progress
     """How many tasks were created (True), and how many matched a key (False)."""
     created = Counter[bool]()
     bar = progress.add_task("Enqueuing", total=total)
-    entries = source.entries()
-    while batch := list(islice(entries, MAX_BATCH)):
-        try:
-            results = server.tasks.enqueue_many(queue, [_spec(source.task(entry)) for _, entry in batch])
-        except (WorklyError, ValueError, KeyboardInterrupt) as error:
-            raise _stopped(error, source.unit, [number for number, _ in batch], created.total()) from error
-        created.update(result.created for result in results)
-        progress.advance(bar, len(batch))
+    entries, next_number = source.entries(), source.first_number
+    try:
+        while batch := list(islice(entries, MAX_BATCH)):
+            numbers = [number for number, _ in batch]
+            try:
+                results = server.tasks.enqueue_many(queue, [_spec(source.task(entry)) for _, entry in batch])
+                created, next_number = created + Counter(one.created for one in results), numbers[-1] + 1
+            except (WorklyError, ValueError, KeyboardInterrupt) as error:
+                raise _stopped(error, source.unit, numbers, created.total()) from error
+            progress.advance(bar, len(batch))
+    except (OSError, KeyboardInterrupt) as error:  # Between two batches, so that nothing is in doubt.
+        said = f"{describe(error)} ({created.total():,} enqueued; go on with --from-line {next_number})"
+        raise click.ClickException(said) from error
     return created
 
 

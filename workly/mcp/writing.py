@@ -102,7 +102,8 @@ def _merge(old: Schedule, changes: Changes[ScheduleSettings]) -> ScheduleSetting
 
     new = checked({name: msgspec.json.encode(kept[name]) for name in kept} | changes, ScheduleSettings)
     # The type belongs to the body: it outlives a change of headers, but not one to another kind of body.
-    if (not replaces_body or new_kind == old_kind) and not _content_type(new.headers):
+    is_kept = (not replaces_body or new_kind == old_kind) and changes.get("content_type") != b"null"
+    if is_kept and not _content_type(new.headers):
         new.headers |= old_type
     return new
 
