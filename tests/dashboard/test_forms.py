@@ -196,3 +196,12 @@ def test_another_kind_of_request_is_not_merged(api, tab, hook):
             tab.click("Save")
         expect(tab.main.get_by_role("alert")).to_contain_text("changed the kind of request")
     assert api.schedule(name)["body_base64"] == "/wD+"
+
+
+def test_a_long_text_is_still_sent_as_text(api, tab, hook):
+    name = api.create_schedule(hook.url)
+    tab.visit(f"/schedules/{name}/edit").fill({"Body": "é" * 40_000})
+    tab.click("Save")
+    tab.expect_at(f"/schedules/{name}")
+    saved = api.schedule(name)
+    assert (saved["body"], saved["headers"]) == ("é" * 40_000, {"Content-Type": "text/plain; charset=utf-8"})

@@ -72,13 +72,14 @@ def test_a_time_from_the_real_clock_is_due_when_it_should_be(app, memory):
     real = datetime.now(UTC)
     real = real.replace(microsecond=real.microsecond | 1)  # Once in 10,000 it would look round.
     note.using(run_at=real).enqueue("now")
-    note.using(run_at=real + DAY).enqueue("tomorrow")
+    for word, priority in (("second", 0), ("third", 0), ("first", 9)):
+        note.using(run_at=real + DAY, priority=priority).enqueue(word)
     note.using(run_at=memory.now + timedelta(milliseconds=10)).enqueue("soon")
     began = memory.now
     memory.drain()
     assert (seen, memory.now) == (["now"], began)
     memory.advance(DAY)
-    assert seen == ["now", "soon", "tomorrow"]
+    assert seen == ["now", "soon", "first", "second", "third"]
 
 
 def test_a_timedelta_may_stand_for_seconds(app, memory):

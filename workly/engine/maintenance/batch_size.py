@@ -8,7 +8,7 @@ from workly.domain.errors import StatementTimeout
 
 _SHRINKING = 8
 # A batch that succeeds proves nothing, since the next try may meet small rows before the large ones.
-_STAYS_SMALL_SECONDS = 600
+_STAYS_SMALL_SECONDS = 120
 
 
 class BatchSize:

@@ -86,7 +86,9 @@ class TestRun:
             return self.now
         if kind == "group" and self._server.group(name).status == "ended":
             return self.now
-        run_at = task.call.run_at if task.call.attempt_count else task.call.run_at - task.lead
+        run_at = task.call.run_at
+        if task.is_by_real_clock and not task.call.attempt_count:
+            run_at -= self._server.lead
         return min(run_at, task.expires_at or NEVER)
 
     def _start(self, task: Task) -> Job | None:

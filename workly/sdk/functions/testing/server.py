@@ -37,6 +37,7 @@ class MemoryServer:
         self._run = run
         self.time = datetime.now(UTC).replace(microsecond=0)
         self._began_at = self.time
+        self.lead = timedelta()  # How far the real clock was ahead of ours when a call last went by it.
         self.tasks: dict[str, Task] = {}
         self._by_key: dict[tuple[str, str], Task] = {}
         self._groups: dict[str, list[Task]] = {}
@@ -60,7 +61,8 @@ class MemoryServer:
             raise PayloadTooLargeError(413, "payload_too_large", "The arguments are over 1 MiB.")
         function, arguments = self._run._read(body)
         run_at = self._time_given(options, "run_at", "delay_seconds") or self.time
-        lead = self._lead_of(run_at) if "run_at" in options else timedelta()
+        if is_by_real_clock := "run_at" in options and self._is_by_real_clock(run_at):
+            self.lead = max(self.lead, datetime.now(UTC) - self._began_at)
         expires_at = self._time_given(options, "expires_at", "expires_in_seconds")
         if expires_at and expires_at < run_at:
             raise BadRequestError(400, "invalid_request", "The task would expire before it is due.")
@@ -70,17 +72,15 @@ class MemoryServer:
                 return first.call.id
             task_id = self._debounced(call.queue, options) or f"task_{len(self.tasks) + 1}"
             shown = EnqueuedCall(task_id, function, arguments, call.queue, run_at, options)
-            task = self.tasks[task_id] = Task(shown, body, expires_at, lead)
+            task = self.tasks[task_id] = Task(shown, body, expires_at, is_by_real_clock)
             if key:
                 self._by_key[call.queue, key] = task
             self._groups.get(options.get("group_id", ""), []).append(task)
         return task_id
 
-    def _lead_of(self, run_at: datetime) -> timedelta:
-        """A time from the real clock is ahead of ours, which stands still. Only its odd fraction tells it."""
-        if (run_at - self.time) % _ROUND_STEP and (run_at - self._began_at) % _ROUND_STEP:
-            return max(datetime.now(UTC) - self._began_at, timedelta())
-        return timedelta()
+    def _is_by_real_clock(self, run_at: datetime) -> bool:
+        """Only its odd fraction of a second tells."""
+        return all((run_at - ours) % _ROUND_STEP for ours in (self.time, self._began_at))
 
     def _time_given(self, options: dict[str, Any], at: str, in_seconds: str) -> datetime | None:
         if in_seconds in options:

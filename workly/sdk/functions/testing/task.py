@@ -1,7 +1,7 @@
 """A task in memory."""
 
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from workly.sdk.choices import TaskState
@@ -39,7 +39,7 @@ class Task:
     call: EnqueuedCall
     body: bytes
     expires_at: datetime | None
-    lead: timedelta  # How far its first `run_at` is ahead of the test's clock.
+    is_by_real_clock: bool  # Its first `run_at` is, and so is ahead of the test's, which stands still.
     saved: Saved = field(default_factory=lambda: Saved({}, {}, {}))
     saved_bytes: int = 0
     result: bytes = b""

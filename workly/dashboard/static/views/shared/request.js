@@ -118,9 +118,11 @@ export function requestOf(form) {
     ...request,
     // Escapes can make a text several times as long, and so too long for a request.
     ...(text.length > LONGEST_AS_TEXT ? { body_base64: toBase64(text) } : { body: text }),
-    content_type: type === undefined && isJson(body) ? "application/json" : undefined,
+    content_type: type === undefined ? typeOf(body) : undefined,
   };
 }
+
+const typeOf = (text) => (isJson(text) ? "application/json" : "text/plain; charset=utf-8");
 
 /** A text area turns each CRLF into LF, which would break a multipart body. */
 function withLineEndings(typed, saved) {
