@@ -6,6 +6,7 @@ import pytest
 import trustme
 
 from tests.delivery.peers import until
+from workly.delivery.tls import own_context
 from workly.domain.errors import StartupError
 from workly.domain.outcomes import Result
 
@@ -94,3 +95,11 @@ async def test_a_bad_certificate_file_stops_the_start(make_client, tmp_path, con
         path.write_text(content)
     with pytest.raises(StartupError, match=r"^SSL_CERT_FILE: .*ca\.pem is not a readable file of PEM"):
         make_client(SSL_CERT_FILE=str(path))
+
+
+def test_the_authorities_are_read_once_for_all_clients(monkeypatch):
+    """So the children of `serve` share their parent's copy."""
+    context = own_context()
+    assert own_context() is context
+    monkeypatch.delenv("SSL_CERT_FILE")
+    assert own_context() is not context

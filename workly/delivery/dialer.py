@@ -13,7 +13,7 @@ from workly.delivery.opening import Opening
 from workly.delivery.proxy import Proxies, Proxy
 from workly.delivery.resolver import Resolver
 from workly.delivery.resumption import TlsSessions, offering
-from workly.delivery.tls import TlsContexts, tls_context
+from workly.delivery.tls import TlsContexts, own_context
 from workly.delivery.urls import Origin
 
 _TUNNEL_REPLY = re.compile(rb"HTTP/1\.[01] ([0-9]{3})")
@@ -28,8 +28,7 @@ class Dialer:
         self._loop = asyncio.get_running_loop()
         self._guard = guard
         self._proxies = proxies
-        self._tls = tls_context()
-        self._tls.set_alpn_protocols(["http/1.1"])
+        self._tls = own_context()
         self._tls_of_targets = TlsContexts()
         self._sessions = TlsSessions()
         self._resolver = Resolver()

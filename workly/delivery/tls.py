@@ -50,6 +50,18 @@ def tls_context() -> ssl.SSLContext:
     return context
 
 
+def own_context() -> ssl.SSLContext:
+    """For deliveries with no `tls` of their own. A parent makes it, and its children share that memory."""
+    return _own_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+
+
+@lru_cache(1)
+def _own_context(*_where_authorities_are: str | None) -> ssl.SSLContext:
+    context = tls_context()
+    context.set_alpn_protocols(["http/1.1"])
+    return context
+
+
 class TlsContexts:
     """Makes each in a thread, since that can take as long as hundreds of deliveries."""
 

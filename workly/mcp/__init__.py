@@ -1,7 +1,7 @@
 """The MCP server at /mcp: the API's operations, as tools for a coding agent.
 
-endpoint   from a POST to a response
-protocol   JSON-RPC, by the `mcp` package, which is imported at the first request
+endpoint   from a POST to a response. It imports the others at the first request
+protocol   JSON-RPC, by the `mcp` package
 tools      the table: every tool, what it does to the data, and who may call it
 tool       what one row of that table learns from its function's signature
 arguments  from a call's JSON to checked shapes, with payloads kept byte for byte

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from aiohttp import web
 
 from workly.domain.access import Caller
-from workly.mcp.tool import Call
-from workly.mcp.tools import offered_to
 from workly.operations.context import Context
 
 
@@ -23,11 +21,12 @@ class McpEndpoint:
         def is_abandoned() -> bool:
             return self._is_stopping() or request.transport is None or request.transport.is_closing()
 
-        # The package takes most of a second to import, which would delay every start, or here every delivery.
-        await asyncio.to_thread(importlib.import_module, "workly.mcp.protocol")
-        from workly.mcp import protocol
+        # These take memory and most of a second, which would delay every start, or here every delivery.
+        for module in ("workly.mcp.protocol", "workly.mcp.tools"):
+            await asyncio.to_thread(importlib.import_module, module)
+        from workly.mcp import protocol, tool, tools
 
-        tools = offered_to(caller, read_only=self._read_only)
+        offered = tools.offered_to(caller, read_only=self._read_only)
         return await protocol.exchange(
-            request, body, tools, Call(self._context.for_caller(caller), is_abandoned)
+            request, body, offered, tool.Call(self._context.for_caller(caller), is_abandoned)
         )
