@@ -1,4 +1,6 @@
+import asyncio
 import ssl
+import threading
 from pathlib import Path
 
 import pytest
@@ -95,3 +97,23 @@ async def test_the_key_is_on_disk_only_encrypted_and_for_a_moment(authority, mon
     assert text.count("PRIVATE KEY") == text.count("ENCRYPTED PRIVATE KEY") == 2
     assert not path.exists()
     assert "KEY" not in repr(files)
+
+
+async def test_a_workspace_with_many_certificates_keeps_no_other_waiting(monkeypatch):
+    released = threading.Event()
+
+    def made_slowly(files):
+        if files.workspace_id == 1:
+            released.wait()
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+    monkeypatch.setattr("workly.delivery.tls._context_with", made_slowly)
+    contexts = TlsContexts()
+    many = asyncio.gather(*(contexts.of(TlsFiles(cert=str(n), workspace_id=1)) for n in range(100)))
+    other = asyncio.create_task(contexts.of(TlsFiles(cert="0", workspace_id=2)))
+    try:
+        await asyncio.wait_for(other, 20)
+        assert not many.done()
+    finally:
+        released.set()
+    assert len(set(await many)) == 100

@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 from workly.delivery.failures import Unreachable
 from workly.domain.errors import StartupError
+from workly.domain.turns import LimitForEach
 
 # Go and curl offer these and Python does not, and some older TLS 1.2 endpoints have no others.
 _OLDER_CIPHERS = [f"ECDHE-{key}-AES{bits}-SHA" for key in ("ECDSA", "RSA") for bits in (128, 256)]
 # How many contexts are kept. One that holds the system's authorities takes nearly a megabyte.
 _KEPT_LARGE, _KEPT_SMALL = 32, 512
+# A workspace with more targets than that has theirs made again and again, and must not take every thread.
+_MADE_AT_ONCE = 2
 
 
 class TlsFiles(NamedTuple):
@@ -24,6 +27,7 @@ class TlsFiles(NamedTuple):
     cert: str | None = None
     key: str | None = None
     trusts_system_too: bool = False  # Otherwise `ca` takes the place of the system's authorities.
+    workspace_id: int | None = None  # Whose they are.
 
     @property
     def trusts_system(self) -> bool:
@@ -67,6 +71,7 @@ class TlsContexts:
 
     def __init__(self) -> None:
         self._large, self._small = lru_cache(_KEPT_LARGE)(self._make), lru_cache(_KEPT_SMALL)(self._make)
+        self._turns = LimitForEach(_MADE_AT_ONCE)
 
     async def of(self, files: TlsFiles) -> ssl.SSLContext:
         making = self._large if files.trusts_system else self._small
@@ -77,7 +82,11 @@ class TlsContexts:
         return context
 
     def _make(self, files: TlsFiles) -> asyncio.Future[ssl.SSLContext | None]:
-        return asyncio.get_running_loop().run_in_executor(None, _context_with, files)
+        return asyncio.create_task(self._make_in_turn(files))
+
+    async def _make_in_turn(self, files: TlsFiles) -> ssl.SSLContext | None:
+        async with self._turns.of(files.workspace_id):
+            return await asyncio.to_thread(_context_with, files)
 
 
 def _trusting_nobody() -> ssl.SSLContext:

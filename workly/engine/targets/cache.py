@@ -115,7 +115,7 @@ class TargetCache:
 
     async def _open(self, target: Target, before: ReadyTarget | None) -> ReadyTarget:
         credentials, signer = await self._secrets.credentials(target), await self._secrets.signer(target)
-        profile, tokens = _profile(target.external, credentials.tls), None
+        profile, tokens = _profile(target, credentials.tls), None
         size = _BYTES_OF_A_TARGET + len(target.url) + 2 * len(target.credentials or "")
         if credentials.auth:
             tokens, size = self._make_tokens(credentials.auth, profile), size + _BYTES_OF_A_TOKEN
@@ -134,7 +134,7 @@ class TargetCache:
         )
 
 
-def _profile(is_external: bool, tls: Tls | None) -> Profile | None:
+def _profile(target: Target, tls: Tls | None) -> Profile | None:
     if tls and (tls.ca or tls.cert):
-        return Profile(is_external, TlsFiles(tls.ca, tls.cert, tls.key))
-    return _EXTERNAL if is_external else None
+        return Profile(target.external, TlsFiles(tls.ca, tls.cert, tls.key, workspace_id=target.workspace_id))
+    return _EXTERNAL if target.external else None
