@@ -4,7 +4,6 @@ Nothing happens by itself. A test runs the steps in the order that it wants, sto
 breaks things in between.
 """
 
-import functools
 import json
 
 import msgspec
@@ -14,7 +13,6 @@ from tests.engine.clock import Clock
 from tests.engine.node import Node
 from tests.engine.receiver import Receiver
 from tests.harness import NO_BACKOFF
-from workly.delivery import dialer
 from workly.domain.queues import QueueSettings
 from workly.engine import ahead, record
 from workly.operations import enqueue, groups, queues, schedules
@@ -28,7 +26,6 @@ TICK_MS = 2000
 OFFERING = ("send_offers", "sync_changes", "clear_outbox")
 CHORES = ("lead", "rebuild", "replay_outbox", "expire", "purge_deleted_queues", "fold_counts", "forget_gates")
 _SETTINGS = Settings(signing_secret="secret", retention="0")
-_one_tls_context = functools.cache(dialer.tls_context)  # It is most of the cost of a new process.
 
 
 def settings(**fields):
@@ -49,7 +46,6 @@ class World:
         monkeypatch.setattr(record, "BATCHING_SECONDS", 0)
         # Only `test_ahead.py` starts ahead. Elsewhere, a task that has been started has been sent.
         monkeypatch.setattr(ahead, "MOST_AHEAD", 0)
-        monkeypatch.setattr(dialer, "tls_context", _one_tls_context)
 
     async def __aenter__(self):
         await self.receiver.start()
