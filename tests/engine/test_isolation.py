@@ -78,9 +78,15 @@ async def test_a_call_that_has_a_queue_does_not_wait_for_its_workspace(world, lo
     await world.api.call(workspaces.put_workspace, "w", WorkspaceSettings())
     [id] = await world.column("SELECT id FROM workspaces WHERE name = 'w'")
     context = world.api.context.for_caller(replace(ROOT, workspace_id=id, workspace_name="w"))
-    await schedules.put_schedule(context, "s", ScheduleSettings(cron="@yearly", url=world.receiver.url))
+    for name in ("s", "gone"):
+        await schedules.put_schedule(context, name, ScheduleSettings(cron="@yearly", url=world.receiver.url))
+    for name in ("busy", "idle"):
+        await queues.patch_or_create_queue(context, name, {})
 
     async with locked(f"workspaces WHERE id = {id}"):
+        await schedules.delete_schedule(context, "gone")
+        await queues.delete_queue(context, "busy")
+        await queues.delete_idle_queue(context, "idle")
         await schedules.trigger_schedule(context, "s")
         await schedules.pause_schedule(context, "s")
 
@@ -89,9 +95,8 @@ async def test_a_call_that_has_a_queue_does_not_wait_for_its_workspace(world, lo
     async with locked("schedules"), locked("queues"):
         with pytest.raises(LockTimeout) as waited:
             await world.api.call(workspaces.delete_workspace, "w")
-    assert (
-        'relation "schedules"' in waited.value.__cause__.context
-    )  # As a trigger does, it locks those first.
+    # As a trigger does, it locks those first.
+    assert 'relation "schedules"' in waited.value.__cause__.context
 
 
 @on_postgres

@@ -220,6 +220,16 @@ class Transaction:
             self.queues[queue.id] = queue
             self._locks[QUEUE].add(queue.id)
 
+    @property
+    def has_locked_a_queue(self) -> bool:
+        return bool(self._locks[QUEUE])
+
+    async def delete_queue(self, locked: Queue) -> None:
+        """From this commit on, the queue and its tasks are out of sight and out of reach."""
+        await queues.mark_deleted(self.sql, locked.id, self.now)
+        self._locks[QUEUE].add(locked.id)
+        self.sync(locked.id)
+
     async def revise_queue(self, locked: Queue, settings: QueueSettings | None, *, paused: bool) -> Queue:
         queue = await queues.revise(self.sql, locked, settings, paused, self.now)
         self.note_locked([queue])

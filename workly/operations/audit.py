@@ -39,7 +39,7 @@ async def record(
         changes=msgspec.json.encode(changes).decode() if changes else None,
     )
     # A deletion locks the workspace, and then waits for its queues. Whoever has one must not wait for it.
-    has_queue = isinstance(sql, Transaction) and bool(sql.queues)
+    has_queue = isinstance(sql, Transaction) and sql.has_locked_a_queue
     is_added = await audit.add(sql.sql if isinstance(sql, Transaction) else sql, entry, lock=not has_queue)
     if not is_added:  # This also undoes a change that the deletion would have missed.
         raise Missing("workspace", caller.workspace_name)

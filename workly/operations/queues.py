@@ -91,8 +91,9 @@ async def delete_queue(context: Context, queue: str) -> None:
         found = await context.scope.lock_queue_for_change(transaction.sql, queue)
         if queue == WORKFLOWS:
             raise Conflict("This queue delivers the steps of workflows, and cannot be deleted.")
+        await transaction.delete_queue(found)
         await _record(context, transaction, delete_queue, found, None)
-        return await mark_deleted(transaction, found)
+        return found.id
 
     await begin_purge(context, await context.transactions.run(delete))
 
@@ -107,17 +108,11 @@ async def delete_idle_queue(context: Context, queue: str) -> None:
             raise Conflict("This queue is Workly's own.")
         if await tasks.with_pending(transaction.sql, [found.id]):
             raise Conflict("This queue has unfinished tasks. Let them end, or cancel them first.")
+        await transaction.delete_queue(found)
         await _record(context, transaction, delete_queue, found, None)
-        return await mark_deleted(transaction, found)
+        return found.id
 
     await begin_purge(context, await context.transactions.run(delete))
-
-
-async def mark_deleted(transaction: Transaction, locked: Queue) -> int:
-    """From this commit on, the queue and its tasks are out of sight and out of reach."""
-    await queues.mark_deleted(transaction.sql, locked.id, transaction.now)
-    transaction.sync(locked.id)
-    return locked.id
 
 
 async def begin_purge(context: Context, queue_id: int) -> None:

@@ -15,7 +15,7 @@ from workly.engine.transaction import Transaction
 from workly.operations import audit
 from workly.operations.common import MaybeCreated, Operation, time_bound
 from workly.operations.context import Context
-from workly.operations.queues import begin_purge, mark_deleted
+from workly.operations.queues import begin_purge
 from workly.operations.tasks import add_workflow_runs, show_runs
 from workly.store import queues, schedules, tasks
 from workly.wire import schedules as wire
@@ -140,9 +140,10 @@ async def delete_schedule(context: Context, schedule: str) -> None:
     async def delete(transaction: Transaction) -> int:
         queue, found = await _lock(context, transaction, schedule)
         before = _show_one(queue, found, None, transaction.now)
-        await audit.record(context, transaction, delete_schedule, f"schedule/{schedule}", before, None)
         await schedules.remove(transaction.sql, queue.id)
-        return await mark_deleted(transaction, queue)
+        await transaction.delete_queue(queue)
+        await audit.record(context, transaction, delete_schedule, f"schedule/{schedule}", before, None)
+        return queue.id
 
     await begin_purge(context, await context.transactions.run(delete))
 
