@@ -83,6 +83,7 @@ def test_other_shells_have_a_script(offline, shell):
         ("tasks enqueue q u -H Tenant", '"Name: value"'),
         ("tasks ls --state done", "'pending', 'running'"),
         ("tasks import q missing.jsonl", "No such file"),
+        ("tasks import Emails - --dry-run", "lower-case"),
         ("queues put q --rate nan", "'nan' is not a number"),
         ("queues patch q", "Name a setting"),
         ("queues patch q --reset rate", "'rate' is not a setting"),
@@ -99,6 +100,27 @@ def test_a_mistake_is_one_line_that_names_it(offline, monkeypatch, words, said):
     printed = offline(words, exits=1)
     (line,) = printed.err.splitlines()
     assert line.startswith("error: ") and said in line and not printed.out
+
+
+def test_a_value_that_another_replaces_is_warned_of(cli, paused_queue, hook):
+    words = "--lane a --lane=b -k same --idempotency-key same -l a=1 -l b=2 -H X-Key:hush -H X-Key:new"
+    printed = cli(f"tasks enqueue {paused_queue} {hook.url} {words} --json")
+    assert (printed.json["lane"], printed.json["headers"]) == ("b", {"X-Key": "new"})
+    assert printed.err.splitlines() == [
+        f"warning: {name} is given more than once, and only the last counts"
+        for name in ("--lane", "the header X-Key")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [("tasks import q - --dry-run", "is valid: 0 tasks"), ("tasks enqueue q u -d -", "it is empty")],
+)
+def test_a_closed_input_reads_as_empty(words, said):
+    env = clean_environment(WORKLY_URL=closed_port_url())
+    done = subprocess.run(["sh", "-c", f"'{WORKLY}' {words} <&- 2>&1"], env=env, stdout=subprocess.PIPE)
+    (line,) = done.stdout.decode().splitlines()
+    assert said in line
 
 
 def test_the_spellings_that_the_references_cli_takes(cli, api, hook):

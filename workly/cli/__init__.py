@@ -1,6 +1,7 @@
 """The `workly` command."""
 
 import gc
+import io
 import sys
 from typing import NoReturn
 
@@ -16,6 +17,7 @@ def main(args: list[str] | None = None) -> NoReturn:
     """Run one command. Every failure, of whatever kind, is an `error:` line and exit status 1."""
     # By default each 700 new objects start a collection. A start makes millions, and a batch thousands.
     gc.set_threshold(50_000, 10, 10)
+    sys.stdin = sys.stdin or io.TextIOWrapper(io.BytesIO())  # One that is closed reads as empty.
     try:
         sys.exit(root.main(args, prog_name="workly", standalone_mode=False))
     except (click.ClickException, click.Abort, WorklyError, OSError) as error:

@@ -28,6 +28,7 @@ from workly.cli.task_files import Entry
 from workly.cli.text import counted
 from workly.domain.errors import Invalid, TooLarge
 from workly.domain.json_text import exact_bytes
+from workly.domain.queues import check_name
 from workly.sdk.batching import BLAMED_TASK
 from workly.wire.decoding import decode, members_of, object_of
 from workly.wire.requests import Callback
@@ -101,6 +102,10 @@ def import_tasks(
     max_payload_bytes: int,
     dry_run: bool,
 ) -> None:
+    try:
+        check_name("queue", queue)
+    except Invalid as error:
+        raise click.ClickException(str(error)) from None
     name = getattr(file, "name", "<stdin>")
     with ExitStack() as cleanup:
         if not file.seekable() or file.tell():  # Each pass starts from the top.

@@ -4,12 +4,13 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any, TypeVar, get_args
 
 import click
 
+from workly.cli.parsing import warn_of_repeats
 from workly.domain.duration_text import parse_duration
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -51,10 +52,16 @@ def header_option(help: str) -> Callable[[F], F]:
         "headers",
         type=parse_header,
         multiple=True,
-        callback=lambda ctx, param, pairs: dict(pairs) or None,
+        callback=lambda ctx, param, pairs: headers_from(pairs),
         metavar='"NAME: VALUE"',
         help=f"{help} Can be repeated.",
     )
+
+
+def headers_from(given: Iterable[tuple[str, str]]) -> dict[str, str] | None:
+    pairs = list(given)
+    warn_of_repeats((f"the header {name}", value) for name, value in pairs)
+    return dict(pairs) or None
 
 
 def label_option(help: str) -> Callable[[F], F]:

@@ -32,7 +32,7 @@ def confirm(question: str, yes: bool) -> None:
     if yes:
         return
     click.echo(f"{printable(question)} [y/N] ", nl=False, err=True)
-    answer = sys.stdin.readline() if sys.stdin else ""
+    answer = sys.stdin.readline()
     if not answer.endswith("\n"):
         click.echo(err=True)
     if answer.strip().lower() not in ("y", "yes"):

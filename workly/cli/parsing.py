@@ -1,14 +1,25 @@
 """What click needs in order to read command lines as the reference's CLI does."""
 
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any, ClassVar
 
 import click
 
+from workly.cli.text import printable
 from workly.sdk.encoding import EXCLUSIVE
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _CONNECTION_FLAGS = ("--url", "--api-key", "--workspace")
+
+
+def warn_of_repeats(named_values: Iterable[tuple[str, str]]) -> None:
+    """The last one counts, as scripts may rely on. No value is shown, since it may be a secret."""
+    if click.get_current_context().resilient_parsing:  # The shell is completing a word.
+        return
+    first: dict[str, str] = {}
+    for name in dict.fromkeys(name for name, value in named_values if first.setdefault(name, value) != value):
+        click.echo(printable(f"warning: {name} is given more than once, and only the last counts"), err=True)
 
 
 class Command(click.Command):
@@ -17,6 +28,7 @@ class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {name: p for p in self.params if isinstance(p, click.Option) for name in p.opts}
         plain: list[str] = []
+        single_values: list[tuple[str, str]] = []
         remaining = iter(args)
         for arg in remaining:
             name, equals, value = arg.partition("=")
@@ -31,6 +43,10 @@ class Command(click.Command):
                 plain.append(arg)
             else:
                 plain += [name, value] if equals else [name, *islice(remaining, 1)]
+                # A wrapper often names a server, which its caller may then replace.
+                if not option.multiple and name not in _CONNECTION_FLAGS:
+                    single_values.append((option.opts[-1], plain[-1]))
+        warn_of_repeats(single_values)
         return super().parse_args(ctx, plain)
 
     def invoke(self, ctx: click.Context) -> Any:

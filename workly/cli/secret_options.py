@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from workly.cli import key_files
-from workly.cli.options import F, parse_header, read_content
+from workly.cli.options import F, headers_from, parse_header, read_content
 
 
 def secret_option(*names: str, help: str) -> Callable[[F], F]:
@@ -29,7 +29,7 @@ def secret_headers_option(help: str) -> Callable[[F], F]:
         "headers",
         type=_headers,
         multiple=True,
-        callback=lambda ctx, param, lists: dict(pair for pairs in lists for pair in pairs) or None,
+        callback=lambda ctx, param, lists: headers_from(pair for pairs in lists for pair in pairs),
         metavar='"NAME: VALUE"',
         help=f"{help} '${{NAME}}' in it comes from the environment, and @FILE has one on each line. "
         "Can be repeated.",
