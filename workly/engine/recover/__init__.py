@@ -6,5 +6,6 @@ epoch       notices when Redis or the database has been replaced
 store_log   says so in the log
 rebuild     fills Redis again under a new epoch
 unreadable  watches the queues whose stored settings are damaged
-zone_rules  and clock_steps move the next slots of schedules that a change in time has made wrong
+zone_rules  moves the next slots of schedules when their time zone's rules have changed
+clock_steps brings those slots back when the clock has been set back
 """
