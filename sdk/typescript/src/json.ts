@@ -51,10 +51,16 @@ function unsendable(value: unknown, written: unknown): string | undefined {
 
 /** Such an instance keeps its state in private fields. */
 function hasOnlyGetters(value: object): boolean {
-  const prototype = Object.getPrototypeOf(value);
-  const isInstance = prototype && Object.getPrototypeOf(prototype);
-  if (!isInstance || Object.keys(value).length > 0) return false;
-  return Object.values(Object.getOwnPropertyDescriptors(prototype)).some((each) => each.get);
+  return Object.keys(value).length === 0 && hasGetters(Object.getPrototypeOf(value));
+}
+
+/** The last of a chain is a realm's `Object.prototype`, whose `__proto__` does not count. */
+function hasGetters(prototype: object | null): boolean {
+  const parent = prototype && Object.getPrototypeOf(prototype);
+  if (!parent) return false;
+  return (
+    Object.values(Object.getOwnPropertyDescriptors(prototype)).some((each) => each.get) || hasGetters(parent)
+  );
 }
 
 export function parseObject(body: Uint8Array): object | undefined {

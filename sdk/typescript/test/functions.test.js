@@ -44,6 +44,8 @@ test("input that cannot be sent, or does not fit, is refused at the enqueue", as
     }
   }
   await assert.rejects(define(() => {}).enqueue({ price: new Money() }), /a Money that has only getters/);
+  class Euros extends Money {}
+  await assert.rejects(define(() => {}).enqueue({ price: new Euros() }), /a Euros that has only getters/);
   const year = define(({ when }) => when.getUTCFullYear(), { input: z.object({ when: z.coerce.date() }) });
   await assert.rejects(year.enqueue({ when: "soon" }), /input\.when/);
   assert.equal(await (await year.enqueue({ when: new Date(0) })).result(), 1970);
@@ -67,6 +69,15 @@ test("keys belong to one function, and find its call", async () => {
   await debounced[0].cancel();
   await assert.rejects(debounced[0].result(), { name: "TaskFailed", message: /was cancelled/ });
   assert.equal(await (await first.using({ runAt: new Date(0) }).enqueue()).result(), null);
+});
+
+test("a thrown object is stored by its own text, and never by its contents", async () => {
+  const declined = { token: "hush", toString: () => "card declined" };
+  const handle = await define(() => Promise.reject(declined), { maxAttempts: 1 }).enqueue();
+  await assert.rejects(handle.result(), TaskFailed);
+  const [{ responseBody }] = await tasks.attempts(handle.id);
+  assert.match(responseBody, /card declined/);
+  assert.doesNotMatch(responseBody, /hush/);
 });
 
 test("a detached function whose result is refused does not run again", async () => {

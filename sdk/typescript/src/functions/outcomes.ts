@@ -78,7 +78,7 @@ export function thrown(error: unknown): Failure | Suspension {
 /** Anything can be thrown, and `String` refuses an object that has no prototype. */
 function asText(value: unknown): string {
   try {
-    return (typeof value === "object" && JSON.stringify(value)) || String(value);
+    return String(value);
   } catch {
     return `a ${kindOf(value as object)}`;
   }
