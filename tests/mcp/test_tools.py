@@ -109,6 +109,15 @@ def test_a_schedule_keeps_what_a_change_leaves_out(api, agent, hook, change, exp
     assert_fields(api.schedule(name), **{"on_complete": callback} | expected)
 
 
+@on_dev
+def test_a_schedule_s_payload_is_json_again_once_its_type_is_reset(api, agent, hook):
+    name = api.create_schedule(hook.url, payload={"a": 1}, headers={"Content-Type": "application/ld+json"})
+
+    agent.call("update_schedule", schedule=name, content_type=None)
+
+    assert_fields(api.schedule(name), payload={"a": 1}, headers={"Content-Type": "application/json"})
+
+
 def test_a_schedule_keeps_its_path_with_its_target_and_takes_no_hidden_value(api, agent, hook):
     target = api.create_target(hook.url)
     name = api.create_schedule(None, target=target, path="/nightly", headers={"Authorization": "secret"})

@@ -102,7 +102,9 @@ def _merge(old: Schedule, changes: Changes[ScheduleSettings]) -> ScheduleSetting
 
     new = checked({name: msgspec.json.encode(kept[name]) for name in kept} | changes, ScheduleSettings)
     # The type belongs to the body: it outlives a change of headers, but not one to another kind of body.
-    is_kept = (not replaces_body or new_kind == old_kind) and changes.get("content_type") != b"null"
+    is_kept = not replaces_body or new_kind == old_kind
+    if changes.get("content_type") == b"null":  # A payload that is kept as text would pass for text.
+        is_kept, old_type = bool(old.payload) and not replaces_body, {"Content-Type": "application/json"}
     if is_kept and not _content_type(new.headers):
         new.headers |= old_type
     return new
