@@ -19,8 +19,9 @@ from workly.domain.tasks import Task
 from workly.engine import deliver, memory, record, schedule, set_aside
 from workly.engine.maintenance import cleanup
 from workly.engine.workflows import progress
-from workly.operations import enqueue, groups, monitoring, queues, schedules, workspaces
+from workly.operations import enqueue, group_cancel, groups, monitoring, queues, schedules, workspaces
 from workly.store import postgres, transitions
+from workly.wire.groups import GroupCallback, NewGroup
 from workly.wire.schedules import ScheduleSettings
 from workly.wire.values import OptionalPaging
 from workly.wire.workspaces import WorkspaceSettings
@@ -80,17 +81,20 @@ async def test_a_call_that_has_a_queue_does_not_wait_for_its_workspace(world, lo
     context = world.api.context.for_caller(replace(ROOT, workspace_id=id, workspace_name="w"))
     for name in ("s", "gone"):
         await schedules.put_schedule(context, name, ScheduleSettings(cron="@yearly", url=world.receiver.url))
-    for name in ("busy", "idle"):
+    for name in ("busy", "idle", "callbacks"):
         await queues.patch_or_create_queue(context, name, {})
+    callback = GroupCallback(url=world.receiver.url, queue="callbacks")
+    group = (await groups.create_group(context, NewGroup(on_complete=callback))).reply
 
     async with locked(f"workspaces WHERE id = {id}"):
+        await group_cancel.cancel_group(context, group.id)
         await schedules.delete_schedule(context, "gone")
         await queues.delete_queue(context, "busy")
         await queues.delete_idle_queue(context, "idle")
         await schedules.trigger_schedule(context, "s")
         await schedules.pause_schedule(context, "s")
 
-    assert await schedules_with_runs(world) == [f"{id}/s"]
+    assert await schedules_with_runs(world) == [f"{id}/callbacks", f"{id}/s"]
 
     async with locked("schedules"), locked("queues"):
         with pytest.raises(LockTimeout) as waited:

@@ -24,7 +24,7 @@ async def cancel_group(context: Context, id: str) -> wire.Group:
     async def close_and_record(transaction: Transaction) -> None:
         group = await close(transaction, id)
         await audit.record(
-            context, transaction.sql, cancel_group, f"group/{id}", None, {"remaining": group.remaining}
+            context, transaction, cancel_group, f"group/{id}", None, {"remaining": group.remaining}
         )
 
     await context.transactions.run(close_and_record)

@@ -35,9 +35,7 @@ async def rotate_signing_secret(context: Context, body: wire.Rotation) -> wire.S
             previous_signs_until=transaction.now + round(body.overlap_seconds * SECOND),
         )
         await save_workspace(transaction, rotated)
-        await audit.record(
-            context, transaction.sql, rotate_signing_secret, f"workspace/{old.name}", None, body
-        )
+        await audit.record(context, transaction, rotate_signing_secret, f"workspace/{old.name}", None, body)
         return secret
 
     return wire.SigningSecret(secret=await context.transactions.run(rotate))

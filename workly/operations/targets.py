@@ -129,7 +129,7 @@ async def delete_target(context: Context, target: str) -> None:
     async def delete(transaction: Transaction) -> None:
         old = await context.scope.target(transaction.sql, target, lock=True)
         await targets.remove(transaction.sql, old.id)
-        await audit.record(context, transaction.sql, delete_target, f"target/{target}", wire.show_target(old))
+        await audit.record(context, transaction, delete_target, f"target/{target}", wire.show_target(old))
 
     await context.transactions.run(delete)
     await context.target_addresses.wait_until_forgotten()
@@ -170,7 +170,7 @@ async def save_target(
     await targets.save(transaction.sql, new)
     before, after = wire.show_target(old) if old else None, wire.show_target(new)
     changes = (None, said) if said else (before, after)
-    await audit.record(context, transaction.sql, operation, f"target/{new.name}", *changes)
+    await audit.record(context, transaction, operation, f"target/{new.name}", *changes)
     return after
 
 
