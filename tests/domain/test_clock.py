@@ -9,7 +9,7 @@ from workly.domain.clock import Clock, to_ms, to_seconds
 
 @pytest.fixture(autouse=True)
 def stopped_at_1000_seconds(monkeypatch):
-    monkeypatch.setattr(clock, "time", SimpleNamespace(time=lambda: 1000.0))
+    monkeypatch.setattr(clock, "time", SimpleNamespace(time=lambda: 1000.0, monotonic=lambda: 0))
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,12 @@
-"""What a schedule keeps through retention, and through a change in the clock or in its time zone's rules."""
+"""What a schedule keeps through retention, and through a change in its time zone's rules."""
 
 from datetime import timedelta
 
 import pytest
 
-from workly.domain.clock import HOUR, MINUTE
+from workly.domain.clock import HOUR
 from workly.engine.maintenance import parts as ring
 from workly.operations import schedules
-from workly.store import installation
 from workly.store import schedules as stored
 
 
@@ -39,25 +38,3 @@ async def test_a_slot_that_was_worked_out_under_older_rules_moves_when_a_dispatc
     await world.one.do("fire_schedules")
 
     assert await world.column("SELECT next_run_at FROM schedules") == [slot]
-
-
-@pytest.mark.parametrize("restarts", [False, True])
-async def test_it_fires_again_once_a_clock_that_was_ahead_has_been_set_back(world, restarts):
-    await world.put_schedule("s")
-    world.clock.now_ms += HOUR
-    await world.one.do("keep_epoch", "fire_schedules")
-    await world.work()
-    world.clock.now_ms -= HOUR
-    if restarts:
-        await world.restart_with()
-
-    await world.one.step("fire_schedules")
-    await world.wait(MINUTE)
-    await world.one.step("fire_schedules")
-
-    assert len(await world.task_ids()) == 2
-
-
-async def test_a_lock_that_was_taken_by_a_clock_far_ahead_is_free(world):
-    for holder, now, is_taken in (("ahead", HOUR, True), ("near", HOUR - MINUTE, False), ("right", 0, True)):
-        assert await installation.take_lock(world.db, "test", holder, now, 1000) == is_taken

@@ -15,9 +15,15 @@ class Clock:
 
     def __init__(self) -> None:
         self._offset_ms = 0.0
+        self._monotonic_offset_ms: float | None = None
 
     def now_ms(self) -> int:
         return int(time.time() * 1000 + self._offset_ms)
+
+    def confirmed_ms(self) -> int | None:
+        """The broker's time, if it has been read. A step of this machine's clock misleads only `now_ms`."""
+        offset_ms = self._monotonic_offset_ms
+        return None if offset_ms is None else int(time.monotonic() * 1000 + offset_ms)
 
     def align(self, broker_ms: float, asked_at: float, answered_at: float) -> None:
         """Take a reading that the broker made between two values of `time.time()`."""
@@ -25,6 +31,7 @@ class Clock:
         # reply from shaking a clock that is right.
         lowest, highest = broker_ms - answered_at * 1000, broker_ms - asked_at * 1000
         self._offset_ms = min(max(self._offset_ms, lowest), highest)
+        self._monotonic_offset_ms = broker_ms - time.monotonic() * 1000
 
 
 def to_ms(seconds: float) -> int:

@@ -3,7 +3,6 @@
 A schedule owns a hidden queue, and each of its runs is a task in that queue.
 """
 
-import math
 import time
 from functools import partial
 
@@ -12,9 +11,8 @@ from workly.domain.clock import MINUTE, SECOND, Clock
 from workly.domain.errors import LockTimeout
 from workly.domain.schedules import Schedule
 from workly.domain.tasks import FullTask, Task, Trigger
-from workly.domain.timings import CLOCK_STEP_MS
 from workly.engine.locks import QUEUE
-from workly.engine.recover.clock_steps import bring_slots_back
+from workly.engine.recover.clock_steps import ClockSteps
 from workly.engine.recover.zone_rules import follow_zone_rules
 from workly.engine.reporting import name_in_log
 from workly.engine.runtime.problems import Problems, Unreadable
@@ -40,17 +38,14 @@ class Scheduler:
         self._skipped_until: dict[int, float] = {}  # By the id of the schedule's queue.
         self._were_locked: set[int] = set()
         self._has_followed_zones = False
-        self._latest_time = math.inf  # Nobody knows what the clock said before this process began.
+        self._clock_steps = ClockSteps(db.slow, clock)
 
     async def fire_schedules(self) -> float:
         if not self._has_followed_zones:
             await follow_zone_rules(self._db.slow)
             self._has_followed_zones = True
+        await self._clock_steps.follow()
         now = self._clock.now_ms()
-        if now < self._latest_time - CLOCK_STEP_MS:
-            await bring_slots_back(self._db.slow, now)
-            self._latest_time = now
-        self._latest_time = max(self._latest_time, now)
         self._skipped_until = {
             id: until for id, until in self._skipped_until.items() if until > time.monotonic()
         }

@@ -100,6 +100,11 @@ async def mark_reported(sql: Sql, queue_ids: Collection[int], until: int) -> Non
     await sql.fetch(_MARK, [(id, until) for id in queue_ids])
 
 
+async def bring_marks_back(sql: Sql, later_than: int, now: int) -> None:
+    query = "UPDATE alert_marks SET reported_until = :now WHERE reported_until > :later_than"
+    await sql.fetch(query, now=now, later_than=later_than)
+
+
 async def add_pending(sql: Sql, some: Sequence[PendingAlert]) -> None:
     """Store nothing for a workspace that has no channel."""
     await sql.fetch(_ADD_PENDING, some)

@@ -11,8 +11,10 @@ _ALL_ARE_CURRENT = """(
     SELECT count(*) FROM installation WHERE id = ANY(:epoch_rows) AND id || ' ' || epoch = ANY(:epochs)
 ) = :epoch_count"""
 _SILENT_BEFORE = f":now::bigint - {OUTAGE_AFTER_MS}"
+_FAR_AHEAD = f":now::bigint + {CLOCK_STEP_MS}"
 # When the last outage of all dispatchers, all API processes or the database ended. It is now, during one.
 _UP_SINCE = f"""CASE WHEN seen_at >= {_SILENT_BEFORE} AND api_seen_at >= {_SILENT_BEFORE}
+                    AND COALESCE(up_since, 0) <= {_FAR_AHEAD}
                 THEN up_since ELSE :now::bigint END"""
 UP_SINCE = f"(SELECT {_UP_SINCE} FROM installation ORDER BY id LIMIT 1)"
 _BEAT = f"""UPDATE installation SET broker_beat = broker_beat + 1, seen_at = :now, up_since = {_UP_SINCE},
@@ -20,7 +22,8 @@ _BEAT = f"""UPDATE installation SET broker_beat = broker_beat + 1, seen_at = :no
             WHERE epoch = :epoch"""
 # However many API processes there are, few of them write.
 _BEAT_FOR_API = f"""UPDATE installation SET api_seen_at = :now, up_since = {_UP_SINCE}
-                    WHERE id = :id AND COALESCE(api_seen_at, 0) < :now::bigint - {OUTAGE_AFTER_MS // 6}"""
+                    WHERE id = :id AND COALESCE(api_seen_at, 0)
+                        NOT BETWEEN :now::bigint - {OUTAGE_AFTER_MS // 6} AND {_FAR_AHEAD}"""
 _TAKE_LOCK = f"""
     INSERT INTO locks VALUES (:name, :holder, :until)
     ON CONFLICT (name) DO UPDATE SET holder = :holder, lapses_at = :until

@@ -7,5 +7,5 @@ store_log   says so in the log
 rebuild     fills Redis again under a new epoch
 unreadable  watches the queues whose stored settings are damaged
 zone_rules  moves the next slots of schedules when their time zone's rules have changed
-clock_steps brings those slots back when the clock has been set back
+clock_steps brings those slots back, and the marks of alerts, when the clock has been set back
 """
