@@ -11,6 +11,8 @@ from workly.sdk.encoding import EXCLUSIVE
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _CONNECTION_FLAGS = ("--url", "--api-key", "--workspace")
+# A wrapper often says where a server or its stores are, and its caller may then name another place.
+_REPLACEABLE_FLAGS = (*_CONNECTION_FLAGS, "--host", "--port", "--database-url", "--redis-url")
 
 
 def warn_of_repeats(named_values: Iterable[tuple[str, str]]) -> None:
@@ -43,8 +45,7 @@ class Command(click.Command):
                 plain.append(arg)
             else:
                 plain += [name, value] if equals else [name, *islice(remaining, 1)]
-                # A wrapper often names a server, which its caller may then replace.
-                if not option.multiple and name not in _CONNECTION_FLAGS:
+                if not option.multiple and name not in _REPLACEABLE_FLAGS:
                     single_values.append((option.opts[-1], plain[-1]))
         warn_of_repeats(single_values)
         return super().parse_args(ctx, plain)
