@@ -8,7 +8,7 @@ import pytest
 
 from tests.faults.footprint import assert_no_work_is_left
 from tests.faults.ledger import AFTER_A_CRASH, listing, wait_until_drained
-from tests.harness import eventually
+from tests.harness import eventually, next_millisecond
 
 
 def enqueue_keyed(api, queue, count, **fields):
@@ -54,7 +54,9 @@ def test_retention_clears_a_backlog_and_keeps_up(start_server, mode, endpoint, l
     open_group, ended_group = api.create_group(), api.create_group()
     api.act(ended_group, "close").expect(200)
     schedule = api.create_schedule(hook.url)
-    _, newest_run = api.trigger(schedule), api.trigger(schedule)
+    api.wait(api.trigger(schedule), state="succeeded")  # If it ended last, it would be kept.
+    next_millisecond()
+    newest_run = api.trigger(schedule)
     (cancelled_in_flight,) = ledger.hold(api, count=1)
     ledger.cancel(api, [cancelled_in_flight])
 

@@ -8,7 +8,7 @@ import pytest
 from tests.conftest import start_workly
 from tests.features.cluster import Cluster
 from tests.features.support import try_enqueue
-from tests.harness import Reply, eventually
+from tests.harness import Reply, eventually, ids, next_millisecond
 
 SETTINGS = {
     "WORKLY_RETENTION": "2s",
@@ -53,7 +53,9 @@ def test_each_kind_of_record_is_kept_for_its_own_period(api, hook, endpoint):
     cancelled_in_flight = api.enqueue(queue, slow.url)
     slow.wait()
     api.act(cancelled_in_flight, "cancel").expect(200)
-    old_run, newest_run = api.trigger(schedule), api.trigger(schedule)
+    old_run = api.wait(api.trigger(schedule), state="succeeded")  # If it ended last, it would be kept.
+    next_millisecond()
+    newest_run = api.trigger(schedule)
     open_group, done_group = api.create_group(), api.create_group()
     succeeded = api.enqueue(queue, hook.url, idempotency_key="k", group_id=open_group["id"])
     api.act(done_group, "close").expect(200)
@@ -66,6 +68,20 @@ def test_each_kind_of_record_is_kept_for_its_own_period(api, hook, endpoint):
     assert [attempt["task_id"] for attempt in api.get("/v1/attempts").json()["attempts"]] == [failed["id"]]
     assert api.get(f"/v1/queues/{queue}/activity").expect(200)["retention_seconds"] == 2
     api.enqueue(queue, hook.url, idempotency_key="k")
+
+
+def test_a_schedule_keeps_the_run_that_succeeded_last_though_it_began_first(api, queue, endpoint):
+    hook = endpoint(Reply(held=True), 200)
+    schedule = api.create_schedule(hook.url)
+    slow_run = api.trigger(schedule)
+    hook.wait()
+    _, newest_run = (api.wait(api.trigger(schedule), state="succeeded") for _ in range(2))
+    hook.release()
+    api.wait(slow_run, state="succeeded")
+
+    later_task = api.enqueue(queue, hook.url)  # It has the longer period, so it goes after any of the runs.
+    eventually(lambda: api.get(f"/v1/tasks/{later_task['id']}").status == 404, timeout=20)
+    assert ids(api.runs(schedule)) == ids([newest_run, slow_run])
 
 
 def test_a_queue_keeps_its_tasks_for_its_own_periods(api, hook, endpoint):
