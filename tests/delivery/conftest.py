@@ -112,6 +112,11 @@ class Caller(Client):
     async def call(self, url, method="POST", headers="", body=b"", timeout_ms=8000):
         return await self.fetch(method, url, headers, body, timeout_ms)
 
+    def run_out_of_time(self):
+        """A short timeout could pass, on a busy machine, before the test has got as far as it needs."""
+        for exchange in self._deadlines.unfinished():
+            exchange._end_in(0)
+
     async def until_rested(self):
         await until(lambda: not any(self._pool._resting))
 

@@ -350,12 +350,11 @@ async def test_a_success_counts_though_the_endpoint_never_reads_the_body(client,
         writer.transport.pause_reading()
         writer.write(response(body=b"done"))
         await until(lambda: any(one.carrier._answer for one in client._deadlines.unfinished()))
-        if hangs_up:
-            writer.transport.abort()
+        writer.transport.abort() if hangs_up else client.run_out_of_time()
         await asyncio.Event().wait()
 
     peer = await serve(answer_unread, tls=tls, reads_bodies=False)
-    result = await client.call(peer.url, body=bytes(32 << 20), timeout_ms=60_000 if hangs_up else 1000)
+    result = await client.call(peer.url, body=bytes(32 << 20), timeout_ms=3_600_000)
     assert (result.outcome, result.response_body) == ("success", "done")
 
 

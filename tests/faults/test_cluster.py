@@ -130,8 +130,7 @@ def test_a_node_in_trouble_stops_only_its_own_queues(spread, nodes, ledger, faul
 
 def test_a_node_that_has_forgotten_its_cluster_disturbs_no_other(spread, nodes):
     victim, *others = nodes
-    victim.call("FLUSHALL")
-    victim.call("CLUSTER", "RESET", "HARD")
+    victim.call_together(["FLUSHALL"], ["CLUSTER", "RESET", "HARD"])  # A node with any key refuses the reset.
     eventually(lambda: f"the queues on 127.0.0.1:{victim.port}" in spread.server.log())
     spread.enqueue(spread.but_on(victim), takes=0.1)  # Slow enough to fill their slots.
     for _ in range(10):

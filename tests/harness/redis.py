@@ -29,5 +29,15 @@ class Redis(Process):
 
     def call(self, *words):
         """Run one command, such as `call("FLUSHALL")` or `call("INFO")["used_memory"]`."""
-        with redis.Redis.from_url(self.url, decode_responses=True, socket_timeout=30) as client:
+        with self._client() as client:
             return client.execute_command(*words)
+
+    def call_together(self, *commands):
+        """Run these lists of words as one transaction, so that no server's command comes between them."""
+        with self._client() as client, client.pipeline() as transaction:
+            for words in commands:
+                transaction.execute_command(*words)
+            return transaction.execute()
+
+    def _client(self):
+        return redis.Redis.from_url(self.url, decode_responses=True, socket_timeout=30)
