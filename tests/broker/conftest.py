@@ -2,6 +2,7 @@ import pytest
 
 from tests.broker.rig import EPOCH, Rig
 from tests.harness import Redis
+from workly.broker import connection
 from workly.broker.broker import Broker
 from workly.broker.connection import connect, embedded_client, redis_address
 
@@ -19,8 +20,9 @@ def backend(request):
 
 
 @pytest.fixture
-async def client(backend, request):
+async def client(backend, request, monkeypatch):
     if backend == "redis":
+        monkeypatch.setattr(connection, "TIMEOUT_SECONDS", 60)  # The tests of timeouts have their own client.
         client = connect(redis_address(request.getfixturevalue("shared_redis").url))
     else:
         client = embedded_client()

@@ -51,6 +51,7 @@ class Rig:
         self._monkeypatch = monkeypatch
         self._numbers = itertools.count()
         self._ahead_ms = 0
+        self._rewrites = {}
 
     def now_ms(self):
         return int(time.time() * 1000) + self._ahead_ms
@@ -58,10 +59,16 @@ class Rig:
     def jump(self, ms):
         """Redis's clock cannot be set, so from now on the scripts add to what they read from it."""
         self._ahead_ms += ms
-        shifted = f"{_READ_TIME} time = {{ time[1], time[2] + {self._ahead_ms * 1000} }}"
+        self.rewrite(_READ_TIME, f"{_READ_TIME} time = {{ time[1], time[2] + {self._ahead_ms * 1000} }}")
+
+    def rewrite(self, old, new):
+        """Change some text in every script from now on."""
+        self._rewrites[old] = new
 
         def load(name):
-            source = _load(name).source.replace(_READ_TIME, shifted)
+            source = _load(name).source
+            for rewrite in self._rewrites.items():
+                source = source.replace(*rewrite)
             return scripts.Script(source, scripts.sha_of(source))
 
         self._monkeypatch.setattr(scripts, "load", load)

@@ -46,6 +46,7 @@ async def test_an_offer_undoes_a_demotion(rig):
 
 
 async def test_nothing_is_promoted_between_the_pages_of_a_demotion_until_those_stop_coming(rig):
+    rig.rewrite("DEMOTING_MS = ", f"DEMOTING_MS = {STEP_MS // 2} + ")  # Or real time could end the wait.
     delayed = await rig.add(QUEUE, 2010, delay_ms=STEP_MS)
     rig.jump(2 * STEP_MS)
     await demote(rig, delayed[:5])

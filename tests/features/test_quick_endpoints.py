@@ -39,6 +39,11 @@ class QuickEndpoint:
         finally:
             writer.close()
 
+    def wait(self, count):
+        """A busy machine may be slow, so this fails only if the requests stop coming."""
+        while (so_far := len(self.arrived)) < count:
+            eventually(lambda: len(self.arrived), lambda now: now >= min(so_far + 100, count))
+
     async def _close(self):
         self._server.close()
         for handler in self._handlers:
@@ -69,7 +74,7 @@ def assert_each_sent_once_within_the_limit(api, queue, ids, quick):
     def recorded():
         return list(itertools.chain(*api.pages("/v1/attempts", "attempts", queue=queue, limit=100)))
 
-    eventually(lambda: len(quick.arrived), lambda count: count >= TASKS)
+    quick.wait(TASKS)
     attempts = eventually(recorded, lambda found: len(found) >= TASKS)
     assert sorted(id for id, _ in quick.arrived) == ids
     assert {(one["number"], one["outcome"]) for one in attempts} == {(1, "success")}
@@ -80,7 +85,7 @@ def test_pauses_spend_no_attempt_and_the_limit_holds(api, quick):
     queue, ids = backlog(api, quick.url)
     for enough in range(100, TASKS, 400):
         api.resume(queue)
-        eventually(lambda: len(quick.arrived), lambda count, enough=enough: count >= enough)
+        quick.wait(enough)
         api.pause(queue)
         arrived = len(quick.arrived)
         eventually(lambda: api.search(queue=queue, state="running"), lambda running: not running)

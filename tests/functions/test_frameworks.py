@@ -129,9 +129,11 @@ def test_a_detached_job_lives_by_heartbeats_and_is_retried_if_its_process_dies(s
     task = site.admin.tasks.get(handle.id)
     assert (task.state, task.progress, task.progress_message) == ("running", 0.5, "halfway")
     site.tasks.detached_text.enqueue(5000).result(PATIENCE)  # By now Workly has read the earlier 202 too.
+    site.admin.queues.pause(site.name)  # Or a slow restart would refuse some retries.
     site.kill()
     site.open_gate(handle)
     site.start()
+    site.admin.queues.resume(site.name)
     first_pid, second_pid = handle.result(PATIENCE)
     assert first_pid != second_pid
     assert site.notes(handle) == ["first", "gate", "gate", "second", "left"]
