@@ -2,14 +2,17 @@
 
 import asyncio
 import socket
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
 
 from tests.delivery.peers import until
+from tests.harness.logs import errors_logged
+from workly.api.bodies import BodyReader
 from workly.api.quick_enqueue import QuickEnqueues
+from workly.domain.errors import Invalid
 from workly.server import clients
 from workly.server.clients import ClientLimits, LimitedServer
 
@@ -48,9 +51,9 @@ async def serve():
     """Start a server, and return a function that connects a client to it."""
     async with AsyncExitStack() as stack:
 
-        async def start(connections=100, held_bytes=100 * MIB):
+        async def start(connections=100, held_bytes=100 * MIB, handle=answer):
             site = SimpleNamespace(
-                quick_enqueues=QuickEnqueues(), handle=answer, can_answer_whole=lambda method, path: False
+                quick_enqueues=QuickEnqueues(), handle=handle, can_answer_whole=lambda method, path: False
             )
             server = LimitedServer(site, ClientLimits(connections, held_bytes))
             runner, listener = web.ServerRunner(server), socket.create_server(("127.0.0.1", 0))
@@ -108,6 +111,35 @@ async def test_an_unfinished_head_counts_and_an_answered_request_does_not(serve)
 
     await until(lambda: not endless.is_kept)
     await steady.call()
+
+
+@pytest.mark.parametrize("turns", range(6))
+@pytest.mark.parametrize("reads_the_body", [True, False])
+async def test_a_client_that_is_dropped_at_any_moment_of_its_body_is_no_error(
+    serve, caplog, reads_the_body, turns
+):
+    under_way = set()
+
+    async def handle(request):
+        under_way.add(asyncio.current_task())
+        with suppress(Invalid):
+            if reads_the_body:
+                await BodyReader(MIB).read(request)
+        return web.Response()
+
+    client = await (await serve(handle=handle))()
+    [connection] = client.server.connections
+    connection._lingering_time = 0.05  # For so long aiohttp awaits the rest of a body that was not read.
+
+    # Handed over directly, since only so can the turns of the loop be counted from here.
+    connection.data_received(b"POST /0 HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n")
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    connection.data_received(b"1\r\n{\r\n")
+    connection.transport.abort()
+
+    await until(lambda: not client.server.connections and all(one.done() for one in under_way))
+    assert not errors_logged(caplog)
 
 
 async def test_a_head_that_never_ends_is_hung_up_on(serve, monkeypatch):

@@ -45,7 +45,10 @@ class BodyReader:
                         raise Overloaded("Too many large requests are arriving at once. Try again shortly.")
         except TimeoutError:
             raise Invalid(f"The request's body did not arrive within {READ_SECONDS} seconds.") from None
-        except (ConnectionError, web.RequestPayloadError):
+        except (ConnectionError, web.RequestPayloadError, RuntimeError) as error:
+            # aiohttp raises a RuntimeError if the connection was lost before the handler began.
+            if isinstance(error, RuntimeError) and request.transport:
+                raise
             raise Invalid("The request's body is cut short or malformed.") from None
         finally:
             self._room += len(body)
