@@ -5,6 +5,7 @@ import time
 
 import msgspec
 
+from tests.harness.scripts import rewritten
 from workly.broker import scripts
 from workly.broker.broker import Demand
 from workly.broker.encoding import task_id_of
@@ -64,14 +65,7 @@ class Rig:
     def rewrite(self, old, new):
         """Change some text in every script from now on."""
         self._rewrites[old] = new
-
-        def load(name):
-            source = _load(name).source
-            for rewrite in self._rewrites.items():
-                source = source.replace(*rewrite)
-            return scripts.Script(source, scripts.sha_of(source))
-
-        self._monkeypatch.setattr(scripts, "load", load)
+        self._monkeypatch.setattr(scripts, "load", lambda name: rewritten(_load(name), self._rewrites))
 
     def entry(self, queue, id=None, *, lane="", priority=0, delay_ms=-STEP_MS):
         id = id or f"task_{next(self._numbers):06}"

@@ -4,6 +4,7 @@ import functools
 import sys
 import time
 
+from tests.harness.scripts import rewritten
 from workly.broker import scripts
 
 _START_MS = 1_900_000_000_000
@@ -39,7 +40,4 @@ class Clock:
 @functools.cache
 def clocked(name):
     """The script, changed to take the time in microseconds as its last argument."""
-    source = scripts.load(name).source
-    for old, new in _REWRITES.items():
-        source = source.replace(old, new)
-    return scripts.Script(source, scripts.sha_of(source))
+    return rewritten(scripts.load(name), _REWRITES)

@@ -40,7 +40,7 @@ class QuickEndpoint:
             writer.close()
 
     def wait(self, count):
-        """A busy machine may be slow, so this fails only if the requests stop coming."""
+        """A busy machine may be slow, so the deadline is for each hundred requests."""
         while (so_far := len(self.arrived)) < count:
             eventually(lambda: len(self.arrived), lambda now: now >= min(so_far + 100, count))
 

@@ -118,10 +118,7 @@ async def test_an_unfinished_head_counts_and_an_answered_request_does_not(serve)
 async def test_a_client_that_is_dropped_at_any_moment_of_its_body_is_no_error(
     serve, caplog, reads_the_body, turns
 ):
-    under_way = set()
-
     async def handle(request):
-        under_way.add(asyncio.current_task())
         with suppress(Invalid):
             if reads_the_body:
                 await BodyReader(MIB).read(request)
@@ -138,7 +135,7 @@ async def test_a_client_that_is_dropped_at_any_moment_of_its_body_is_no_error(
     connection.data_received(b"1\r\n{\r\n")
     connection.transport.abort()
 
-    await until(lambda: not client.server.connections and all(one.done() for one in under_way))
+    await until(lambda: not client.server.connections)  # aiohttp lists one until its handler has ended.
     assert not errors_logged(caplog)
 
 
